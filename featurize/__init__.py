@@ -1,0 +1,1 @@
+"""From labels and pixels to vocabularies and scene vectors."""

@@ -1,0 +1,1 @@
+"""From GQA's programs and from questions to scenemill's programs."""

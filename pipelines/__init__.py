@@ -1,0 +1,1 @@
+"""The stage graph, its cache and the Beam pipelines."""

@@ -1,0 +1,1 @@
+"""Preprocessing and training for symbolic reasoning on Visual Genome and GQA."""

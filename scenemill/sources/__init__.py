@@ -1,0 +1,1 @@
+"""Other people's formats, and a generator of synthetic data in them."""

@@ -1,0 +1,1 @@
+"""scenemill's own formats: shards, receipts, manifests and scene stores."""

@@ -1,0 +1,1 @@
+"""Training and evaluation of the detector, the parser and the reasoners."""
