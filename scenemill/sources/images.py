@@ -1,0 +1,142 @@
+"""Finding and decoding images, in folders and in zips."""
+
+import io
+import os
+import warnings
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps
+
+from scenemill.schema.errors import InputError, Reject
+from scenemill.schema.image import ImageFile
+
+SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp")
+MAX_PIXELS = 64_000_000
+_FORMATS = ("JPEG", "PNG", "WEBP", "BMP")
+_DECODING_ERRORS = (OSError, SyntaxError, ValueError, zipfile.BadZipFile, zlib.error)
+
+
+class UnreadableImageError(Exception):
+    """An image that has to be set aside."""
+
+    def __init__(self, file: ImageFile, reason: str, detail: str = "") -> None:
+        super().__init__(f"{file}: {reason}")
+        self.reject = Reject(Path(str(file)).name, file.image_id, reason, detail)
+
+
+class Header(NamedTuple):
+    """An image's upright size, and the EXIF orientation (1 to 8) of its stored pixels."""
+
+    width: int
+    height: int
+    orientation: int
+
+
+def find_images(sources: Iterable[Path]) -> dict[str, ImageFile]:
+    """The images in folders and zips, by id, which is the file's name without its suffix.
+
+    Visual Genome and GQA hold the same photographs, so of two sources the first wins. Within one
+    source, two images with one id are an error.
+    """
+    found: dict[str, ImageFile] = {}
+    for source in sources:
+        own: dict[str, ImageFile] = {}
+        for file in _list(source):
+            if (other := own.setdefault(file.image_id, file)) is not file:
+                raise InputError(f"{file}: has the same id as {other}")
+        found = own | found
+    return dict(sorted(found.items()))
+
+
+def read_bytes(file: ImageFile) -> bytes:
+    """The encoded image."""
+    if file.member:
+        return open_archive(file.path).read(file.member)
+    return Path(file.path).read_bytes()
+
+
+def read_image(file: ImageFile) -> np.ndarray:
+    """Upright RGB pixels, (height, width, 3) uint8. Raises UnreadableImageError."""
+    image = _load(file, _open(file))
+    ImageOps.exif_transpose(image, in_place=True)
+    if image.mode.startswith("I"):  # 16 bits, which `convert` would clip and not scale
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    if image.has_transparency_data:
+        white = Image.new("RGBA", image.size, "white")
+        image = Image.alpha_composite(white, image.convert("RGBA"))
+    return np.array(image.convert("RGB"))
+
+
+def read_header(file: ImageFile) -> Header:
+    """Raises UnreadableImageError for a file that is no image, or is cut short."""
+    image = _open(file)
+    width, height = image.size
+    assert isinstance(image.fp, io.BytesIO)
+    # A JPEG that ends with its end marker is whole. Only the others need decoding to tell.
+    if image.format != "JPEG" or not image.fp.getvalue().endswith(b"\xff\xd9"):
+        _load(file, image)
+    orientation = image.getexif().get(ExifTags.Base.Orientation)
+    if orientation not in range(1, 9):
+        orientation = 1
+    return Header(*((height, width) if orientation >= 5 else (width, height)), orientation)
+
+
+def open_archive(path: str) -> zipfile.ZipFile:
+    """A zip, whose long table of contents is read once in each process."""
+    status = Path(path).stat()
+    return _open_archive(path, (os.getpid(), status.st_size, status.st_mtime_ns))
+
+
+@lru_cache(maxsize=8)
+def _open_archive(path: str, _version: tuple[int, ...]) -> zipfile.ZipFile:
+    try:
+        return zipfile.ZipFile(path)
+    except zipfile.BadZipFile as error:
+        raise InputError(f"{path}: not a zip, or one that is cut short") from error
+
+
+def _list(source: Path) -> Iterator[ImageFile]:
+    if source.is_dir():
+        for folder, subfolders, names in os.walk(source, followlinks=True):
+            subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+            for name in filter(is_image_name, sorted(names)):
+                yield ImageFile(name.rpartition(".")[0], f"{folder}{os.sep}{name}")
+    else:
+        for member in open_archive(str(source)).namelist():
+            if is_image_name(name := member.rpartition("/")[2]):
+                yield ImageFile(name.rpartition(".")[0], str(source), member)
+
+
+def is_image_name(name: str) -> bool:
+    """Hidden files are not images: macOS leaves a `._NAME.jpg` beside each."""
+    return name.lower().endswith(SUFFIXES) and not name.startswith(".")
+
+
+def _open(file: ImageFile) -> Image.Image:
+    too_large = f"more than {MAX_PIXELS:,} pixels"
+    try:
+        if not (data := read_bytes(file)):
+            raise UnreadableImageError(file, "empty image file")
+        with warnings.catch_warnings(action="ignore"):
+            image = Image.open(io.BytesIO(data), formats=_FORMATS)
+    except Image.DecompressionBombError as error:
+        raise UnreadableImageError(file, "image too large", too_large) from error
+    except _DECODING_ERRORS as error:
+        raise UnreadableImageError(file, "unreadable image", type(error).__name__) from error
+    if image.width * image.height > MAX_PIXELS:
+        raise UnreadableImageError(file, "image too large", too_large)
+    return image
+
+
+def _load(file: ImageFile, image: Image.Image) -> Image.Image:
+    try:
+        image.load()
+    except _DECODING_ERRORS as error:
+        raise UnreadableImageError(file, "truncated or damaged image", str(error)) from error
+    return image

@@ -1,0 +1,119 @@
+"""A finished folder of shards. Its manifest is written last: no manifest, no data set."""
+
+import hashlib
+import shutil
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+import msgspec
+from msgspec import Struct
+
+from scenemill.schema.errors import InputError
+from scenemill.store.files import read_json, sha256, write_json
+from scenemill.store.records import read_records
+from scenemill.store.shards import RECEIPTS, SCRATCH, FileRecord, Receipt, missing_files
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+
+Figures = dict[str, int | float | str]
+"""A stage's few headline results, for the closing table."""
+
+
+class Manifest(Struct, frozen=True):
+    """Every file of a data set, with the totals of its receipts."""
+
+    format_version: int
+    files: dict[str, FileRecord]
+    rows: dict[str, int]
+    counts: dict[str, int]
+    figures: Figures
+    seconds: float
+
+
+class _Versioned(Struct):
+    format_version: int
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """The output of one stage."""
+
+    folder: Path
+    manifest: Manifest
+
+    @classmethod
+    def open(cls, folder: Path) -> "Dataset":
+        """Reads the manifest, and none of the data."""
+        path = folder / MANIFEST
+        if not path.is_file():
+            raise InputError(f"{folder}: no {MANIFEST}, so this is not a finished data set")
+        version = read_json(path, _Versioned).format_version
+        if version != FORMAT_VERSION:
+            raise InputError(f"{path}: format version {version} needs a newer scenemill")
+        return cls(folder, read_json(path, Manifest))
+
+    @classmethod
+    def seal(cls, folder: Path, figures: Figures, seconds: float) -> "Dataset":
+        """Writes the manifest of the folder's shards and other files, and clears its scratch."""
+        receipts = read_receipts(folder)
+        files = {name: record for receipt in receipts for name, record in receipt.files.items()}
+        for path in folder.rglob("*"):
+            name = path.relative_to(folder)
+            # A leading dot marks what an interrupted write left behind.
+            ours = name.parts[0] in (RECEIPTS, SCRATCH, MANIFEST) or name.name.startswith(".")
+            if path.is_file() and not ours and name.as_posix() not in files:
+                files[name.as_posix()] = FileRecord.of(path)
+        rows, counts = totals(receipts)
+        files = dict(sorted(files.items()))
+        manifest = Manifest(FORMAT_VERSION, files, dict(rows), dict(counts), figures, seconds)
+        write_json(folder / MANIFEST, manifest)
+        shutil.rmtree(folder / SCRATCH, ignore_errors=True)
+        return cls(folder, manifest)
+
+    @property
+    def digest(self) -> str:
+        """Stands for the content, wherever it lies and however long it took."""
+        return hashlib.sha256(msgspec.json.encode(self.manifest.files)).hexdigest()
+
+    def paths(self, table: str, suffix: str = ".parquet") -> list[Path]:
+        """The shards of a table, in order. A table that was never written has none."""
+        names = map(PurePosixPath, self.manifest.files)
+        return [self.folder / n for n in names if str(n.parent) == table and n.suffix == suffix]
+
+    def records[T: Struct](self, table: str, kind: type[T]) -> Iterator[T]:
+        """A table's records, with one shard in memory at a time."""
+        for path in self.paths(table):
+            yield from read_records(path, kind)
+
+    def rows(self, table: str) -> int:
+        """How many rows a table has."""
+        return self.manifest.rows.get(table, 0)
+
+    def missing_files(self) -> list[str]:
+        """The files that are gone or have another size."""
+        return missing_files(self.folder, self.manifest.files)
+
+    def fault(self, name: str) -> str | None:
+        """What is wrong with one file, going by its checksum."""
+        path = self.folder / name
+        if not path.is_file():
+            return "missing"
+        return None if sha256(path) == self.manifest.files[name].sha256 else "wrong checksum"
+
+
+def read_receipts(folder: Path) -> list[Receipt]:
+    """The receipts of the shards finished so far."""
+    return [read_json(path, Receipt) for path in sorted((folder / RECEIPTS).glob("[!.]*.json"))]
+
+
+def totals(receipts: list[Receipt]) -> tuple[Counter[str], Counter[str]]:
+    """The rows and the counts of the receipts, added up."""
+    rows: Counter[str] = Counter()
+    counts: Counter[str] = Counter()
+    for receipt in receipts:
+        rows.update(receipt.rows)
+        counts.update(receipt.counts)
+    return rows, counts

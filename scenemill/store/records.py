@@ -1,0 +1,73 @@
+"""Parquet tables of records. A table's columns follow from its record's annotations."""
+
+from collections.abc import Sequence
+from functools import cache
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import pyarrow as pa
+import pyarrow.parquet as pq
+from msgspec import Struct, inspect
+
+_SCALARS = {
+    inspect.BoolType: pa.bool_(),
+    inspect.IntType: pa.int64(),
+    inspect.FloatType: pa.float64(),
+    inspect.StrType: pa.string(),
+    inspect.EnumType: pa.string(),
+    inspect.LiteralType: pa.string(),
+}
+
+
+@cache
+def schema_of(kind: type[Struct]) -> pa.Schema:
+    """The Arrow schema of a record type."""
+    return pa.schema(_arrow_type(inspect.type_info(kind)))
+
+
+def to_table[T: Struct](records: Sequence[T], kind: type[T]) -> pa.Table:
+    """Records as an Arrow table."""
+    rows = pa.array(msgspec.to_builtins(records), pa.struct(schema_of(kind)))
+    return pa.Table.from_struct_array(rows)
+
+
+def from_table[T: Struct](table: pa.Table, kind: type[T]) -> list[T]:
+    """An Arrow table as records. Columns that the record lacks are left out."""
+    rows = [row for batch in table.to_batches() for row in _values(batch.to_struct_array())]
+    return msgspec.convert(rows, list[kind])  # type: ignore[valid-type]
+
+
+def read_records[T: Struct](path: Path, kind: type[T]) -> list[T]:
+    """The records of one Parquet shard. `kind` may name only some of its columns."""
+    return from_table(read_table(path, schema_of(kind).names), kind)
+
+
+def read_table(path: Path, columns: Sequence[str] | None = None) -> pa.Table:
+    """Columns of one Parquet shard."""
+    # Unlike pq.read_table, this does not import pyarrow's dataset module in every worker.
+    with pq.ParquetFile(path) as file:
+        return file.read(columns)
+
+
+def _arrow_type(info: inspect.Type) -> pa.DataType:
+    match info:
+        case inspect.StructType(fields=fields):
+            return pa.struct([(field.name, _arrow_type(field.type)) for field in fields])
+        case inspect.CollectionType(item_type=item) | inspect.TupleType(item_types=(item, *_)):
+            return pa.list_(_arrow_type(item))
+    return _SCALARS[type(info)]
+
+
+def _values(array: pa.Array) -> list[Any]:
+    """`array.to_pylist()`, which is several times slower as it makes a scalar of each value."""
+    if pa.types.is_struct(array.type):
+        names = array.type.names
+        rows = zip(*map(_values, array.flatten()), strict=True)
+        return [dict(zip(names, row, strict=True)) for row in rows]
+    if pa.types.is_list(array.type):
+        items = _values(array.flatten())
+        offsets = array.offsets.to_numpy()
+        return [items[start:end] for start, end in pairwise((offsets - offsets[0]).tolist())]
+    return array.to_numpy(zero_copy_only=False).tolist()

@@ -1,0 +1,120 @@
+"""The shard, which is the unit of retry, and the receipt that says it is finished."""
+
+import uuid
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+from operator import attrgetter
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from msgspec import Struct
+
+from scenemill.schema.errors import InputError, Reject
+from scenemill.store.files import read_json, sha256, write_json
+from scenemill.store.records import to_table
+
+RECEIPTS = "receipts"
+SCRATCH = "scratch"
+REJECTS = "rejects"
+
+
+class FileRecord(Struct, frozen=True):
+    """What a finished file holds."""
+
+    sha256: str
+    size: int
+
+    @classmethod
+    def of(cls, path: Path) -> "FileRecord":
+        """Measures the file at `path`."""
+        return cls(sha256(path), path.stat().st_size)
+
+
+class Receipt(Struct, frozen=True):
+    """Written after a shard's files. It carries the counts too, as some runners have no metrics."""
+
+    files: dict[str, FileRecord]
+    rows: dict[str, int]
+    counts: dict[str, int]
+
+
+def shard_name(index: int) -> str:
+    """The name of the shard with this number."""
+    return f"part-{index:05d}"
+
+
+def receipt_path(folder: Path, shard: str) -> Path:
+    """Where a shard's receipt lies once the shard is finished."""
+    return folder / RECEIPTS / f"{shard}.json"
+
+
+def finished_receipt(folder: Path, shard: str) -> Receipt | None:
+    """The shard's receipt, if it has one and its files are all there at their sizes."""
+    path = receipt_path(folder, shard)
+    if not path.exists():
+        return None
+    receipt = read_json(path, Receipt)
+    return None if missing_files(folder, receipt.files) else receipt
+
+
+def missing_files(folder: Path, files: dict[str, FileRecord]) -> list[str]:
+    """The files that are gone or have another size. This reads none of them."""
+    return [
+        name
+        for name, record in files.items()
+        if not (folder / name).is_file() or (folder / name).stat().st_size != record.size
+    ]
+
+
+class ShardWriter:
+    """Writes one shard: a file `TABLE/SHARD.SUFFIX` for each table, then the receipt."""
+
+    def __init__(self, folder: Path, shard: str) -> None:
+        self.folder = folder
+        self.shard = shard
+        self.counts: Counter[str] = Counter()
+        self.rejects: list[Reject] = []
+        self._rows: dict[str, int] = {}
+        self._pending: dict[str, Path] = {}
+
+    def file(self, table: str, suffix: str, rows: int) -> Path:
+        """A temporary path for the caller to write. `finish` moves it into place."""
+        temporary = self.folder / SCRATCH / f"{uuid.uuid4().hex}{suffix}"
+        temporary.parent.mkdir(parents=True, exist_ok=True)
+        self._pending[f"{table}/{self.shard}{suffix}"] = temporary
+        self._rows[table] = rows
+        return temporary
+
+    def write_table(self, table: str, rows: pa.Table) -> None:
+        """Writes an Arrow table as it is."""
+        pq.write_table(rows, self.file(table, ".parquet", len(rows)), compression="zstd")
+
+    def write_records[T: Struct](
+        self, table: str, records: Sequence[T], kind: type[T], key: str
+    ) -> None:
+        """Writes records in the order of `key`, so that the rows do not depend on the runner."""
+        self.write_table(table, to_table(sorted_by_unique_key(records, key, table), kind))
+
+    def finish(self) -> Receipt:
+        """Moves the files into place and leaves the receipt."""
+        if self.rejects:
+            self.write_table(REJECTS, to_table(sorted(self.rejects), Reject))
+            self.counts.update(f"rejected: {reject.reason}" for reject in self.rejects)
+        files = {name: FileRecord.of(path) for name, path in sorted(self._pending.items())}
+        for name, temporary in self._pending.items():
+            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            temporary.replace(self.folder / name)
+        receipt = Receipt(files, self._rows, dict(sorted(self.counts.items())))
+        write_json(receipt_path(self.folder, self.shard), receipt)
+        return receipt
+
+
+def sorted_by_unique_key[T](records: Sequence[T], key: str, table: str) -> list[T]:
+    """Sorts by an attribute, and refuses a value that is repeated."""
+    ordered = sorted(records, key=attrgetter(key))
+    for previous, current in pairwise(map(attrgetter(key), ordered)):
+        if previous == current:
+            raise InputError(f"{table}: the {key} {current!r} occurs twice")
+    return ordered

@@ -1,0 +1,70 @@
+"""The state of an unfinished training, in one safetensors file. Nothing is pickled."""
+
+from collections import defaultdict
+from pathlib import Path
+
+import msgspec
+import torch
+from msgspec import Struct
+from safetensors import safe_open
+from safetensors.torch import save_file
+from torch import Tensor, nn
+
+from scenemill.store.files import replacing
+
+Weights = dict[str, Tensor]
+
+
+class History(Struct):
+    """A training's curves, as (step, value) points."""
+
+    step: int = 0
+    losses: list[tuple[int, float]] = []
+    scores: list[tuple[int, float]] = []
+
+    @property
+    def best(self) -> tuple[int, float]:
+        """The highest validation score and its step; of equal ones the last, as it trained most."""
+        return max(reversed(self.scores), key=lambda point: point[1])
+
+
+def copy_weights(model: nn.Module) -> Weights:
+    """A snapshot on the CPU, which safetensors can write."""
+    return {
+        name: tensor.to("cpu", copy=True, memory_format=torch.contiguous_format)
+        for name, tensor in model.state_dict().items()
+    }
+
+
+def save_checkpoint(
+    path: Path, model: nn.Module, optimizer: torch.optim.Optimizer, history: History, best: Weights
+) -> None:
+    """Replaces the checkpoint atomically."""
+    tensors = {f"model/{name}": tensor for name, tensor in copy_weights(model).items()}
+    tensors |= {f"best/{name}": tensor for name, tensor in best.items()}
+    for index, state in optimizer.state_dict()["state"].items():
+        tensors |= {f"{index}/{name}": tensor.contiguous() for name, tensor in state.items()}
+    with replacing(path) as temporary:
+        save_file(tensors, temporary, {"history": msgspec.json.encode(history).decode()})
+
+
+def load_checkpoint(
+    path: Path, model: nn.Module, optimizer: torch.optim.Optimizer
+) -> tuple[History, Weights]:
+    """Restores the model and the optimizer; returns the history and the best weights so far."""
+    groups: dict[str, Weights] = defaultdict(dict)
+    with safe_open(path, "pt") as file:
+        history = msgspec.json.decode(file.metadata()["history"], type=History)
+        for key in file.keys():  # noqa: SIM118 (not a dict)
+            group, name = key.split("/", 1)
+            groups[group][name] = file.get_tensor(key)
+    model.load_state_dict(groups.pop("model"))
+    best = groups.pop("best", {})
+    state = {int(index): tensors for index, tensors in groups.items()}
+    optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
+    for parameter, moments in optimizer.state.items():
+        for name, moment in moments.items():
+            # Fused optimizers need the parameter's memory layout, which the file does not keep.
+            if moment.shape == parameter.shape:
+                moments[name] = torch.empty_like(parameter).copy_(moment)
+    return history, best

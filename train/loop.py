@@ -1,0 +1,124 @@
+"""The one training loop: schedule, clipping, validation, early stopping and exact resume."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from scenemill.progress import progress_bar
+from scenemill.schema.errors import InputError
+from scenemill.train.checkpoint import (
+    History,
+    Weights,
+    copy_weights,
+    load_checkpoint,
+    save_checkpoint,
+)
+
+LOG_STEPS = 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class Training[Batch]:
+    """What differs between the detector's, the parser's and a reasoner's training."""
+
+    title: str
+    model: nn.Module
+    optimizer: torch.optim.Optimizer
+    steps: int
+    batches: Callable[[int], Iterator[Batch]]  # from a given step on; the same after a resume
+    loss: Callable[[Batch], Tensor]
+    schedule: Callable[[int], float]  # step -> factor on the learning rates
+    seed: int
+    clip_norm: float | None = None
+    validate: Callable[[], float] | None = None  # higher is better
+    validate_steps: int = 1000
+    patience: int | None = None  # validations without a better score before stopping
+    checkpoint_seconds: float = 300
+
+
+def fit[Batch](training: Training[Batch], scratch: Path) -> History:
+    """Trains, resuming from `scratch` if it can, and leaves the best weights in the model."""
+    model, optimizer = training.model, training.optimizer
+    rates = [group["lr"] for group in optimizer.param_groups]
+    checkpoint = scratch / "checkpoint.safetensors"
+    history = History()
+    best: Weights = {}
+    if checkpoint.exists():
+        history, best = load_checkpoint(checkpoint, model, optimizer)
+    batches = training.batches(history.step)
+    saved_at = time.monotonic()
+    model.train()
+    with progress_bar(training.title, training.steps) as show:
+        while history.step < training.steps and not _out_of_patience(history, training.patience):
+            for group, rate in zip(optimizer.param_groups, rates, strict=True):
+                group["lr"] = rate * training.schedule(history.step)
+            loss = _take_step(training, next(batches), history.step)
+            history.step += 1
+            last = history.step == training.steps
+            # Reading the loss waits for the GPU, so it is done seldom.
+            if last or history.step % LOG_STEPS == 0:
+                _log_loss(training.title, history, loss.item())
+                show(history.step, f"loss {history.losses[-1][1]:.3f}")
+            if training.validate and (last or history.step % training.validate_steps == 0):
+                model.eval()
+                with torch.no_grad():
+                    history.scores.append((history.step, training.validate()))
+                model.train()
+                if history.best[0] == history.step:
+                    best = copy_weights(model)
+            if time.monotonic() - saved_at >= training.checkpoint_seconds:
+                save_checkpoint(checkpoint, model, optimizer, history, best)
+                saved_at = time.monotonic()
+    if best:
+        model.load_state_dict(best)
+    model.eval()
+    return history
+
+
+def warmup_then_linear_decay(warmup_steps: int, steps: int) -> Callable[[int], float]:
+    """A schedule that rises to 1, then falls to 0 at the end. Warm-up takes at most a quarter."""
+    warmup = max(1, min(warmup_steps, steps // 4))
+    return lambda step: min((step + 1) / warmup, (steps - step) / max(1, steps - warmup))
+
+
+def shuffled_batches(count: int, size: int, seed: int, start: int) -> Iterator[np.ndarray]:
+    """Row numbers for every step from `start` on, in a new order each epoch."""
+    steps_per_epoch = math.ceil(count / size)
+    epoch, skipped = divmod(start, steps_per_epoch)
+    while True:
+        order = np.random.default_rng([seed, epoch]).permutation(count)
+        yield from np.array_split(order, steps_per_epoch)[skipped:]
+        epoch, skipped = epoch + 1, 0
+
+
+def _take_step[Batch](training: Training[Batch], batch: Batch, step: int) -> Tensor:
+    # Seeding each step makes a resume exact without storing the generators.
+    seed = int(np.random.SeedSequence([training.seed, step]).generate_state(1)[0])
+    torch.default_generator.manual_seed(seed)
+    if torch.cuda.is_available():
+        torch.cuda.manual_seed(seed)
+    loss = training.loss(batch)
+    training.optimizer.zero_grad()
+    loss.backward()
+    if training.clip_norm is not None:
+        nn.utils.clip_grad_norm_(training.model.parameters(), training.clip_norm, foreach=True)
+    training.optimizer.step()
+    return loss.detach()
+
+
+def _log_loss(title: str, history: History, loss: float) -> None:
+    if not math.isfinite(loss):
+        raise InputError(f"{title}: the loss is {loss} at step {history.step}; lower learning_rate")
+    history.losses.append((history.step, loss))
+
+
+def _out_of_patience(history: History, patience: int | None) -> bool:
+    if patience is None or not history.scores:
+        return False
+    return sum(step > history.best[0] for step, _ in history.scores) >= patience
