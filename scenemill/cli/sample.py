@@ -1,0 +1,35 @@
+"""`scenemill sample`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from pydantic import ValidationError
+
+from scenemill.cli.output import JsonFlag, print_figures
+from scenemill.schema.errors import InputError
+from scenemill.sources.sample.settings import SampleSettings
+
+_DEFAULTS = SampleSettings.model_construct()
+
+
+def sample(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
+    images: Annotated[int, typer.Option(help="Images in all four splits together.")],
+    seed: Annotated[int, typer.Option(help="Another seed gives other images.")] = _DEFAULTS.seed,
+    objects: Annotated[float, typer.Option(help="Mean objects an image.")] = _DEFAULTS.objects,
+    questions: Annotated[int, typer.Option(help="Questions an image.")] = _DEFAULTS.questions,
+    size: Annotated[int, typer.Option(help="Longest image side, in pixels.")] = _DEFAULTS.size,
+    as_json: JsonFlag = False,
+) -> None:
+    """Write a synthetic data set in the raw Visual Genome and GQA formats."""
+    from scenemill.sources.sample.dataset import write_sample
+
+    try:
+        settings = SampleSettings(
+            images=images, seed=seed, objects=objects, questions=questions, size=size
+        )
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise InputError(f"--{fault['loc'][0]} {fault['input']}: {fault['msg']}") from error
+    print_figures(write_sample(folder, settings).counts, as_json)
