@@ -36,7 +36,7 @@ class WriteShards(beam.PTransform):
         self.folder = folder.absolute()
 
     def expand(self, tasks: beam.PCollection) -> beam.PCollection:
-        return tasks | beam.Reshuffle() | beam.FlatMapTuple(_write_shard, self.folder)
+        return tasks | beam.Reshuffle() | beam.FlatMap(_write_shard, self.folder)
 
 
 def write_shards(
@@ -74,7 +74,8 @@ def _options(execution: Execution, workers: int) -> PipelineOptions:
     return PipelineOptions([*defaults, *execution.beam_flags])
 
 
-def _write_shard(shard: str, task: Task, folder: Path) -> Iterator[str]:
+def _write_shard(named_task: tuple[str, Task], folder: Path) -> Iterator[str]:
+    shard, task = named_task
     # Runners bury an exception's message in tracebacks, so bad input is reported through a file.
     if (folder / _FAILURES).exists():
         return
