@@ -1,0 +1,1 @@
+"""The sequence-to-graph parser: from the words of a question to its program."""
