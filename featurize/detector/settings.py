@@ -1,0 +1,55 @@
+"""The shape of a detector, and what is kept of its detections."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, PositiveInt, model_validator
+
+from scenemill.schema.scene import SceneKind
+from scenemill.schema.settings import SPEED_ONLY, Settings
+
+FPN_LEVELS = 5
+
+
+class Architecture(Settings):
+    """A Faster R-CNN on a ResNet. The defaults are the published R101-C4."""
+
+    layout: Literal["c4", "fpn"] = "c4"
+    depth: Literal[10, 18, 34, 50, 101, 152] = 101
+    width: int = Field(64, ge=8, multiple_of=8)  # the stem's channels; all others scale with it
+    shorter_side: int = Field(600, ge=32)
+    longer_side: int = Field(1000, ge=32)
+    anchor_sizes: tuple[PositiveInt, ...] = Field((32, 64, 128, 256, 512), min_length=1)
+    pooled_size: int = Field(7, ge=1)  # a region's grid, as it enters the box head
+    proposals: int = Field(300, ge=1)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.longer_side < self.shorter_side:
+            raise ValueError("longer_side is less than shorter_side")
+        if self.layout == "fpn" and len(self.anchor_sizes) != FPN_LEVELS:
+            raise ValueError(f"fpn takes {FPN_LEVELS} anchor_sizes, one for each level")
+        return self
+
+
+class BoxSelection(Settings):
+    """Boxes that score above the threshold are kept, within limits. Equal limits fix the count."""
+
+    min_boxes: int = Field(10, ge=1)
+    max_boxes: int = Field(100, ge=1)
+    score_threshold: float = Field(0.2, ge=0, le=1)
+    nms_threshold: float = Field(0.3, gt=0, le=1)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.max_boxes < self.min_boxes:
+            raise ValueError("max_boxes is less than min_boxes")
+        return self
+
+
+class SceneSettings(BoxSelection):
+    """The recipe's [scenes]. Gold scenes keep every annotated box."""
+
+    kind: SceneKind = "symbolic"
+    parquet: bool = True
+    images_per_shard: int = Field(1024, ge=1)
+    batch_size: Annotated[int, SPEED_ONLY] = Field(16, ge=1)

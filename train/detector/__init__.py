@@ -1,0 +1,1 @@
+"""The training and evaluation of the detector."""

@@ -1,0 +1,29 @@
+"""The recipe's [detector]."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from scenemill.featurize.detector.settings import Architecture
+from scenemill.schema.settings import SPEED_ONLY, Settings
+
+
+class DetectorTraining(Settings):
+    """The defaults are the published training."""
+
+    architecture: Architecture = Architecture()
+    pretrained: str = "timm/resnet101.tv_in1k"  # on the Hugging Face hub; "" for random weights
+    pretrained_file: Path | None = None  # a ResNet in safetensors, used in place of `pretrained`
+    steps: int = Field(90_000, ge=1)
+    batch_size: int = Field(16, ge=1)
+    optimizer: Literal["sgd", "adamw"] = "sgd"
+    learning_rate: float = Field(0.02, gt=0)
+    weight_decay: float = Field(1e-4, ge=0)
+    warmup_steps: int = Field(1000, ge=0)
+    regions_per_image: int = Field(512, ge=4)  # sampled to train the box and attribute heads
+    attribute_weight: float = Field(0.2, ge=0)
+    flip: bool = True
+    seed: int = Field(0, ge=0)
+    evaluation_images: int = Field(5000, ge=0)
+    loader_workers: Annotated[int, SPEED_ONLY] = Field(4, ge=0)
