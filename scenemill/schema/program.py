@@ -13,6 +13,8 @@ from msgspec import Struct
 MAX_STEPS = 32
 SCENE = "scene"
 """The concept of a `select` that stands for the whole image."""
+NAME = "name"
+"""The attribute whose concepts are the names of objects."""
 POSITIONS = {"hposition": ("left", "right"), "vposition": ("bottom", "middle", "top")}
 """Attributes that follow from where a box lies."""
 
@@ -74,7 +76,15 @@ SIGNATURES = {
 
 
 class ProgramError(ValueError):
-    """A program that is misspelled or badly typed."""
+    """A program that is misspelled or badly typed. The two fields are those of a `Reject`."""
+
+    def __init__(self, reason: str, detail: str = "") -> None:
+        super().__init__(reason, detail)
+        self.reason = reason
+        self.detail = detail
+
+    def __str__(self) -> str:
+        return f"{self.reason}: {self.detail}" if self.detail else self.reason
 
 
 class Node(NamedTuple):
