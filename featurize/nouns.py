@@ -1,0 +1,111 @@
+"""The singular of an English noun, decided by the WordNet tables of spaCy's lemmatizer.
+
+spaCy's tagger guesses badly on a bare label, and its lemmatizer takes the first candidate
+(`cooky`, `vas`). So the tables are used without either, which also spares importing spaCy.
+"""
+
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from scenemill.schema.errors import InputError
+
+MODEL = "en_core_web_sm"
+_NOUN = 16833663260455505849  # spacy.strings.hash_string("noun"), the tables' key
+
+
+def words(text: str) -> frozenset[str]:
+    """A word list, written as running text."""
+    return frozenset(text.split())
+
+
+# No singular, or one that means something else.
+_PLURAL_ONLY = words("""
+    bermudas boxers breeches briefs capris chaps clothes coveralls dungarees fatigues jeans khakis
+    knickers leggings overalls pajamas panties pants pyjamas scrubs shorts slacks tights trousers
+    bifocals binoculars eyeglasses glasses goggles spectacles sunglasses earmuffs headphones
+    clippers pliers scissors shears tongs tweezers
+    belongings bleachers blinds electronics goods graphics greens grits groceries leftovers
+    outdoors outskirts rapids remains stairs surroundings woods
+""")
+_PLURAL_ONLY_ENDINGS = ("glasses", "pants", "shorts", "jeans", "clothes", "stairs")
+# Singulars that WordNet lacks, or that look like the plural of another of its words.
+_SINGULARS = words("""
+    adidas atlas biceps christmas gas lens mercedes news ramen series species texas thermos
+""")
+# Plurals that the tables get wrong.
+_IRREGULAR = {
+    "axes": "axe",
+    "chilies": "chili",
+    "chillies": "chilli",
+    "hoodies": "hoodie",
+    "lenses": "lens",
+    "men": "man",
+    "onesies": "onesie",
+    "people": "person",
+    "selfies": "selfie",
+    "teeth": "tooth",
+}
+_SIBILANT_PLURALS = ("ches", "shes", "sses", "xes", "zzes")
+
+
+class Lexicon(NamedTuple):
+    """What spaCy knows of English nouns."""
+
+    index: frozenset[str]
+    exceptions: dict[str, list[str]]
+    rules: list[list[str]]  # an ending, and what takes its place
+
+
+@cache
+def lexicon() -> Lexicon:
+    """Reads the tables from the installed model's folder."""
+    spec = find_spec(MODEL)
+    files = Path(spec.origin).parent.glob("*/lemmatizer/*/*.bin") if spec and spec.origin else ()
+    for path in files:
+        tables = msgspec.msgpack.decode(path.read_bytes())
+        index, exceptions, rules = (tables[f"lemma_{t}"][_NOUN] for t in ("index", "exc", "rules"))
+        return Lexicon(frozenset(index), exceptions, rules)
+    raise InputError(f"spaCy's model is not installed: run `python -m spacy download {MODEL}`")
+
+
+def singular(word: str) -> str:
+    """The singular of a lower-case word, or the word itself if it has none of the same sense."""
+    if word in _PLURAL_ONLY or word in _SINGULARS:
+        return word
+    if word in _IRREGULAR:
+        return _IRREGULAR[word]
+    index, exceptions, rules = lexicon()
+    if word in index and _looks_singular(word):
+        return word
+    candidates = [word.removesuffix(old) + new for old, new in rules if word.endswith(old)]
+    if word.endswith(_SIBILANT_PLURALS):
+        candidates.reverse()  # cross before crosse
+    if word.endswith("ss"):
+        candidates = []
+    for candidate in exceptions.get(word, []) + candidates:
+        if len(candidate) > 1 and candidate in index:
+            return candidate
+    return _guess_singular(word)
+
+
+def _looks_singular(word: str) -> bool:
+    return not word.endswith("s") or word.endswith(("ss", "us", "is"))
+
+
+def _guess_singular(word: str) -> str:
+    """For words that WordNet lacks."""
+    stem, hyphen, last = word.rpartition("-")
+    if hyphen:
+        return stem + hyphen + singular(last)
+    known = word in lexicon().index
+    if known or _looks_singular(word) or len(word) < 4 or not word.isalpha():
+        return word
+    if word.endswith(_PLURAL_ONLY_ENDINGS):
+        return word
+    if word.endswith("ies"):
+        return word[:-3] + "y"
+    return word[:-2] if word.endswith(_SIBILANT_PLURALS) else word[:-1]
