@@ -5,6 +5,7 @@ import sys
 import typer
 
 from scenemill.cli.output import format_value
+from scenemill.cli.sample import sample
 from scenemill.schema.errors import InputError
 
 app = typer.Typer(
@@ -14,6 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(sample)
 
 
 @app.callback()

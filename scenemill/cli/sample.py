@@ -10,7 +10,7 @@ from scenemill.cli.output import JsonFlag, print_figures
 from scenemill.schema.errors import InputError
 from scenemill.sources.sample.settings import SampleSettings
 
-_DEFAULTS = SampleSettings.model_construct()
+_DEFAULTS = SampleSettings(images=20)  # read for the other fields
 
 
 def sample(

@@ -1,12 +1,11 @@
 """A world as Visual Genome 1.4 writes it, with the untidiness of the real files."""
 
+from collections.abc import Callable, Sequence
 from random import Random
-from typing import Any
 
 from scenemill.sources.sample.catalog import ABOVE, BELOW, KINDS, NEAR
+from scenemill.sources.sample.gqa_records import Record
 from scenemill.sources.sample.world import IDS_PER_IMAGE, Box, Entity, Thing, World
-
-Record = dict[str, Any]
 
 IMAGE_FOLDERS = ("VG_100K", "VG_100K_2")
 MERGED_SHARE = 0.12
@@ -108,7 +107,7 @@ def _relationship(number: int, subject: Record, name: str, other: Record, rng: R
     }
 
 
-def _misspell(label: str, spellings: tuple[Any, ...], rng: Random) -> str:
+def _misspell(label: str, spellings: Sequence[Callable[[str], str]], rng: Random) -> str:
     return rng.choice(spellings)(label) if rng.random() < UNTIDY_SHARE else label
 
 

@@ -19,19 +19,8 @@ RARE_ATTRIBUTE_SHARE = 0.025
 PLURAL_SHARE = 0.07
 ECHO_SHARE = 0.1  # things that repeat an earlier kind or color, so that "the same" is often true
 
-_SPLITS = ("train", "train", "val", "train", "testdev", "train", "train", "train", "test", "train")
-_SPLITS += (
-    "train",
-    "testdev",
-    "train",
-    "train",
-    "val",
-    "train",
-    "train",
-    "testdev",
-    "train",
-    "train",
-)
+_SPLIT_CYCLE = 20
+_HELD_OUT = {2: "val", 4: "testdev", 8: "test", 11: "testdev", 14: "val", 17: "testdev"}
 _SIDES = {"large": 0.96, "small": 0.66}  # of a cell
 _OBLONG = 0.72
 _JITTER = 0.15  # of a cell, which keeps a wide margin between one column and the next
@@ -107,7 +96,7 @@ class World:
 def make_world(index: int, settings: SampleSettings, rng: Random) -> World:
     """Lays out image number `index`."""
     mean = settings.objects - BACKDROP_OBJECTS
-    spread = int(mean / 3 + 1) - 0.5
+    spread = mean // 3 + 0.5  # by default, 3 to 6 things
     count = round(rng.uniform(mean - spread - 0.5, mean + spread + 0.5))
     cells = math.ceil(mean + spread)
     rows = math.ceil(math.sqrt(cells / 1.5))
@@ -138,14 +127,13 @@ def make_world(index: int, settings: SampleSettings, rng: Random) -> World:
     front, clutter = things[:described], things[described:]
     pairs = [*permutations(front, 2), *zip(clutter, clutter[1:] + clutter[:1], strict=True)]
     edges = [Edge(one, name, other) for one, other in pairs for name in _relations(one, other)]
-    split = _SPLITS[index % len(_SPLITS)]
+    split = _HELD_OUT.get(index % _SPLIT_CYCLE, "train")
     return World(index, split, width, height, setting, backdrop, front, clutter, edges)
 
 
 def _relations(subject: Thing, other: Thing) -> list[str]:
+    """A direction, then "near" if their cells touch. Above and below hold within a column."""
     across, down = other.column - subject.column, other.row - subject.row
-    if subject is other:
-        return []
     name = (LEFT if across > 0 else RIGHT) if across else (ABOVE if down > 0 else BELOW)
     return [name, NEAR] if abs(across) <= 1 and abs(down) <= 1 else [name]
 
