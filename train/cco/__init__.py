@@ -1,0 +1,1 @@
+"""CCO: calibrated concepts and operations (Li et al., ICCV 2021)."""

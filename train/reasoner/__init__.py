@@ -1,0 +1,1 @@
+"""What every reasoner shares: concept tables, batches, training and answering."""

@@ -1,0 +1,30 @@
+"""The settings of a reasoner and its training."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from scenemill.featurize.settings import WordVectorSettings
+from scenemill.schema.settings import SPEED_ONLY, Settings
+
+
+class ReasonerSettings(Settings):
+    """The defaults are those of the CCO paper. docs/reasoner.md explains each."""
+
+    concepts: Literal["normalised", "unnormalised", "calibrated"] = "calibrated"
+    merges: Literal["averaged", "calibrated"] = "calibrated"
+    tie_to_labels: bool = False
+    word_vectors: WordVectorSettings = WordVectorSettings()
+    embedding_size: int = Field(default=300, ge=4, le=4096)
+    hidden_size: int = Field(default=300, ge=4, le=4096)
+    pair_size: int = Field(default=300, ge=4, le=4096)
+
+    epochs: int = Field(default=30, ge=1)
+    batch_size: int = Field(default=256, ge=1)
+    learning_rate: float = Field(default=5e-4, gt=0)
+    scalar_rate_factor: float = Field(default=1, gt=0)  # for gates, magnitudes and biases
+    warmup_steps: int = Field(default=2000, ge=0)
+    patience: int = Field(default=5, ge=1)  # epochs without a better validation accuracy
+    least_val_questions: int = Field(default=200, ge=1)  # with fewer, a part of train is used
+    seed: int = Field(default=0, ge=0)
+    resident_gigabytes: Annotated[float | None, SPEED_ONLY] = Field(default=None, ge=0)
