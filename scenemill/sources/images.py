@@ -6,7 +6,6 @@ import warnings
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +14,7 @@ from PIL import ExifTags, Image, ImageOps
 
 from scenemill.schema.errors import InputError, Reject
 from scenemill.schema.image import ImageFile
+from scenemill.sources.archives import open_archive
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp")
 MAX_PIXELS = 64_000_000
@@ -87,26 +87,14 @@ def read_header(file: ImageFile) -> Header:
     return Header(*((height, width) if orientation >= 5 else (width, height)), orientation)
 
 
-def open_archive(path: str) -> zipfile.ZipFile:
-    """A zip, whose long table of contents is read once in each process."""
-    status = Path(path).stat()
-    return _open_archive(path, (os.getpid(), status.st_size, status.st_mtime_ns))
-
-
-@lru_cache(maxsize=8)
-def _open_archive(path: str, _version: tuple[int, ...]) -> zipfile.ZipFile:
-    try:
-        return zipfile.ZipFile(path)
-    except zipfile.BadZipFile as error:
-        raise InputError(f"{path}: not a zip, or one that is cut short") from error
-
-
 def _list(source: Path) -> Iterator[ImageFile]:
     if source.is_dir():
         for folder, subfolders, names in os.walk(source, followlinks=True):
             subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
             for name in filter(is_image_name, sorted(names)):
                 yield ImageFile(name.rpartition(".")[0], f"{folder}{os.sep}{name}")
+    elif not source.exists():
+        raise InputError(f"{source}: no such folder or zip")
     else:
         for member in open_archive(str(source)).namelist():
             if is_image_name(name := member.rpartition("/")[2]):

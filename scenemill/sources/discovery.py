@@ -1,0 +1,154 @@
+"""Finds the files of Visual Genome and GQA in folders and zips, as they were downloaded."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from scenemill.schema.errors import InputError
+from scenemill.schema.question import SPLITS
+from scenemill.sources.archives import container, is_zip, members
+from scenemill.sources.images import is_image_name
+from scenemill.sources.json_spans import opening_shape, split_records, stream_spans
+from scenemill.sources.settings import DataSettings, GqaFiles, VisualGenomeFiles
+
+_SPLIT = re.compile(r"(?<![a-z])(train|val|testdev|test)(?![a-z])")
+_NAMES = {
+    r"image_data.*\.json": "image_data",
+    r"objects.*\.json": "objects",
+    r"attributes.*\.json": "attributes",
+    r"relationships.*\.json": "relationships",
+    r"scene_graphs.*\.json": "scene_graphs",
+    r"object_alias\.txt": "object_aliases",
+    r"relationship_alias\.txt": "relation_aliases",
+    r"(?!submission|challenge).*questions.*\.json": "questions",
+    r".*scenegraphs.*\.json": "graphs",
+}
+Found = dict[str, list[Path]]
+
+
+def find_visual_genome(source: Path) -> VisualGenomeFiles:
+    """The annotations, aliases and images under a folder."""
+    files = _visual_genome(_find([source]))
+    if not (files.objects or files.scene_graphs):
+        raise InputError(f"{source}: holds no objects.json or scene_graphs.json of Visual Genome")
+    return files
+
+
+def find_gqa(source: Path) -> GqaFiles:
+    """The graphs, images and questions under a folder; the balanced ones where there are both."""
+    found = _find([source])
+    if not (found["questions"] or found["graphs"]):
+        raise InputError(f"{source}: holds no *questions.json or *sceneGraphs.json of GQA")
+    for path in found["questions"] + found["graphs"]:
+        if not _SPLIT.search(path.name.lower()):
+            raise InputError(f"{path}: its name does not say its split: {', '.join(SPLITS)}")
+    return _gqa(found, prefer="balanced")
+
+
+def find_any(sources: Sequence[Path]) -> DataSettings:
+    """All there is to audit. A file whose name says no split counts as train."""
+    found = _find(sources)
+    if not any(found.values()):
+        raise InputError(f"{sources[0]}: holds no images and no files of Visual Genome or GQA")
+    visual_genome = _visual_genome(found | {"images": []})
+    return DataSettings(visual_genome=visual_genome, gqa=_gqa(found, "all"), max_reject_share=1)
+
+
+def _visual_genome(found: Found) -> VisualGenomeFiles:
+    files: dict[str, Any] = {
+        role: _only(found[role]) for role in VisualGenomeFiles.model_fields if role != "images"
+    }
+    if files["objects"] and files["relationships"]:
+        files["scene_graphs"] = None  # it repeats those two
+    return VisualGenomeFiles(images=tuple(found["images"]), **files)
+
+
+def _gqa(found: Found, prefer: str) -> GqaFiles:
+    files: dict[str, Any] = {}
+    for split in SPLITS:
+        paths = [path for path in found["questions"] if _split(path) == split]
+        files[split] = [path for path in paths if f"_{prefer}_" in path.name.lower()] or paths
+    train = [path for path in found["graphs"] if _split(path) == "train"]
+    files["train_graphs"] = _only(train)
+    files["val_graphs"] = _only([path for path in found["graphs"] if path not in train])
+    return GqaFiles(images=tuple(found["images"]), **files)
+
+
+def _split(path: Path) -> str:
+    match = _SPLIT.search(path.name.lower())
+    return match[1] if match else "train"
+
+
+def _only(paths: list[Path]) -> Path | None:
+    if len(paths) > 1:
+        raise InputError(f"{paths[0]} and {paths[1]} are files of one kind; name only one")
+    return paths[0] if paths else None
+
+
+def _find(sources: Sequence[Path]) -> Found:
+    found: Found = {kind: [] for kind in ("images", *_NAMES.values())}
+    for source in map(Path.absolute, sources):
+        if source.is_dir() or (is_zip(source) and container(source) == source):
+            for kind, path in _without_packed_copies(list(_walk(source))):
+                found[kind].append(path)
+        elif source.suffix.lower() == ".txt" and (named := _kind_by_name(source.name)):
+            found[named].append(source)
+        else:
+            found[_kind_by_content(source)].append(source)
+    return found
+
+
+def _walk(source: Path) -> Iterator[tuple[str, Path]]:
+    """Each known file, and each outermost folder or zip that holds images."""
+    if source.is_dir():
+        entries = sorted((entry.name, entry.is_dir()) for entry in os.scandir(source))
+        names = [name for name, _ in entries if not name.startswith(".")]
+        nested = [n for n, is_folder in entries if is_folder or n.lower().endswith(".zip")]
+    else:
+        names, nested = members(source), []
+    others = [name for name in names if not is_image_name(name.rpartition("/")[2])]
+    has_images = len(others) < len(names)
+    if has_images:
+        yield "images", source
+    for name in others:
+        if name in nested:
+            yield from (i for i in _walk(source / name) if not (has_images and i[0] == "images"))
+        elif kind := _kind_by_name(name.rpartition("/")[2]):
+            yield kind, source / name
+
+
+def _without_packed_copies(items: list[tuple[str, Path]]) -> list[tuple[str, Path]]:
+    """People often keep a zip beside what they unpacked from it."""
+    plain = {path.name for kind, path in items if kind == "images" or container(path) == path}
+    return [
+        (kind, path)
+        for kind, path in items
+        if kind == "images" or container(path) == path or path.name not in plain
+    ]
+
+
+def _kind_by_name(name: str) -> str | None:
+    name = name.lower().removesuffix(".gz")
+    return next((kind for pattern, kind in _NAMES.items() if re.fullmatch(pattern, name)), None)
+
+
+def _kind_by_content(path: Path) -> str:
+    shape = opening_shape(path)
+    for raw in split_records(*next(stream_spans(path, shape, size=1 << 16))).values():
+        try:
+            keys = msgspec.json.decode(raw, type=dict[str, msgspec.Raw]).keys()
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            continue
+        if shape == "object" and keys & {"question", "objects"}:
+            return "questions" if "question" in keys else "graphs"
+        if shape == "array" and keys >= {"objects", "relationships"}:
+            return "scene_graphs"
+        if shape == "array" and (lists := keys & {"objects", "attributes", "relationships"}):
+            return max(lists)
+        if shape == "array" and keys >= {"width", "height"}:
+            return "image_data"
+    raise InputError(f"{path}: holds no records of Visual Genome or GQA")

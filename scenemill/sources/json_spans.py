@@ -1,0 +1,169 @@
+"""Cuts one huge JSON array or object into spans of whole records, for workers to parse apart.
+
+The scan follows only quotes and brackets, in NumPy. A worker's parser checks everything else.
+"""
+
+import codecs
+import json
+import shutil
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Literal
+
+import msgspec
+import numpy as np
+from msgspec import Raw, Struct
+
+from scenemill.schema.errors import InputError
+from scenemill.sources.archives import is_packed, open_binary
+
+SPAN_BYTES = 16 << 20
+MAX_RECORD_BYTES = 64 << 20
+MAX_DEPTH = 32
+_BLOCK_BYTES = 1 << 20  # fits the processor's cache
+_WHITESPACE = b" \t\r\n"
+
+Shape = Literal["array", "object"]
+_BRACKETS: dict[Shape, bytes] = {"array": b"[]", "object": b"{}"}
+
+
+class Span(Struct, frozen=True):
+    """Bytes `start` to `end` of the unpacked content of `source`: `count` records from `first`."""
+
+    source: str
+    shape: Shape
+    start: int
+    end: int
+    first: int
+    count: int
+    unpacked: str = ""  # a plain copy, when the source is packed
+
+    def read(self) -> bytes:
+        """The span's bytes."""
+        with open_binary(Path(self.unpacked or self.source)) as file:
+            file.seek(self.start)
+            return file.read(self.end - self.start)
+
+
+def plan_spans(path: Path, shape: Shape, unpack_to: Path, size: int = SPAN_BYTES) -> list[Span]:
+    """The spans of a file. A packed one is first copied to `unpack_to`, so that workers can seek."""
+    if not is_packed(path):
+        return list(_scan(path, path, shape, size))
+    unpack_to.parent.mkdir(parents=True, exist_ok=True)
+    with open_binary(path) as packed, unpack_to.open("wb") as plain:
+        shutil.copyfileobj(packed, plain, _BLOCK_BYTES)
+    spans = _scan(path, unpack_to, shape, size)
+    return [msgspec.structs.replace(span, unpacked=str(unpack_to)) for span in spans]
+
+
+def stream_spans(path: Path, shape: Shape, size: int = SPAN_BYTES) -> Iterator[tuple[Span, bytes]]:
+    """Each span with its bytes, in order, with no copy on disk."""
+    with open_binary(path) as file:
+        for span in _scan(path, path, shape, size):
+            file.seek(span.start)
+            yield span, file.read(span.end - span.start)
+
+
+def split_records(span: Span, data: bytes) -> dict[str, Raw]:
+    """A span's records, still unparsed, by key or by position in the array."""
+    opening, closing = _BRACKETS[span.shape][:1], _BRACKETS[span.shape][1:]
+    # Each span but the first begins at the comma after a record; a stand-in record precedes it.
+    lead = b"" if span.first == 0 else b"0" if span.shape == "array" else b'"\\u0000":0'
+    document = b"".join((opening, lead, data, closing))
+    try:
+        if span.shape == "array":
+            items = msgspec.json.decode(document, type=list[Raw])[bool(lead) :]
+            return {f"record {number}": raw for number, raw in enumerate(items, span.first + 1)}
+        records = msgspec.json.decode(document, type=dict[str, Raw])
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        place = f"counting from byte {span.start - 1 - len(lead):,}"
+        raise InputError(f"{span.source}: {error}, {place}") from error
+    records.pop("\0", None)
+    if len(records) < span.count:
+        raise InputError(f"{span.source}: the key {_repeated_key(document)!r} occurs twice")
+    return records
+
+
+def opening_shape(path: Path) -> Shape:
+    """Whether the file holds an array or an object."""
+    with open_binary(path) as file:
+        return _read_opening(path, file)
+
+
+def _read_opening(source: Path, file: IO[bytes]) -> Shape:
+    """Leaves the file just after the opening bracket."""
+    head = file.read(_BLOCK_BYTES)
+    content = head.removeprefix(codecs.BOM_UTF8).lstrip(_WHITESPACE)
+    if not content:
+        raise InputError(f"{source}: the file is empty")
+    if content[:1] not in b"[{" or b"\0" in content[:4]:
+        raise InputError(f"{source}: not JSON in UTF-8: it begins with {content[:16]!r}")
+    file.seek(len(head) - len(content) + 1)
+    return "array" if content[:1] == b"[" else "object"
+
+
+def _scan(source: Path, path: Path, shape: Shape, size: int) -> Iterator[Span]:
+    with open_binary(path) as file:
+        if (found := _read_opening(source, file)) != shape:
+            raise InputError(f"{source}: holds a JSON {found}, where an {shape} was expected")
+        start = last_end = offset = file.tell()
+        first, records, depth, quoted = 0, 0, 1, 0
+        while block := _read_block(file, min(size, _BLOCK_BYTES)):
+            positions, steps, quoted = _brackets(block, quoted)
+            depths = depth + np.cumsum(steps)
+            if depths.max(initial=0) > MAX_DEPTH:
+                raise InputError(f"{source}: nested more than {MAX_DEPTH} deep")
+            ends = positions[(depths == 1) & (steps < 0)]
+            if len(closings := positions[depths == 0]):
+                close = int(closings[0])
+                _check_ending(source, shape, block[close:] + file.read(_BLOCK_BYTES))
+                count = records + int((ends < close).sum()) - first
+                yield Span(str(source), shape, start, offset + close, first, count)
+                return
+            if len(ends):
+                records, last_end = records + len(ends), offset + int(ends[-1]) + 1
+                if last_end - start >= size:
+                    yield Span(str(source), shape, start, last_end, first, records - first)
+                    start, first = last_end, records
+            depth, offset = depth + int(steps.sum()), offset + len(block)
+            if offset - last_end > MAX_RECORD_BYTES:
+                limit = f"{MAX_RECORD_BYTES >> 20} MB"
+                raise InputError(f"{source}: record {records + 1:,} is longer than {limit}")
+    raise InputError(f"{source}: the file is cut short, after {records:,} whole records")
+
+
+def _read_block(file: IO[bytes], size: int) -> bytes:
+    """The next bytes, with escaped quotes blanked. A block never ends inside an escape."""
+    block = file.read(size)
+    if b"\\" in block:
+        block = block.replace(b"\\\\", b"..").replace(b'\\"', b"..")
+        if block.endswith(b"\\"):
+            block += b"." * len(file.read(1))
+    return block
+
+
+def _brackets(block: bytes, quoted: int) -> tuple[np.ndarray, np.ndarray, int]:
+    """The brackets outside strings, +1 or -1 for each, and whether the block ends in a string."""
+    data = np.frombuffer(block + bytes(-len(block) % 64), np.uint8)
+    folded = data | 0x20  # makes square brackets curly
+    positions = np.flatnonzero((folded == ord("{")) | (folded == ord("}")))
+    # A bracket is inside a string when an odd number of quotes precede it. Count 64 at a time.
+    quotes = np.packbits(data == ord('"'), bitorder="little").view("<u8")
+    through_word = np.cumsum(np.bitwise_count(quotes), dtype=np.uint8) + np.uint8(quoted)
+    words, bits = positions >> 6, (positions & 63).astype(np.uint64)
+    before = through_word[words] - np.bitwise_count(quotes[words] >> bits)
+    positions = positions[before & 1 == 0]
+    return positions, np.where(folded[positions] == ord("{"), 1, -1), int(through_word[-1] & 1)
+
+
+def _check_ending(source: Path, shape: Shape, ending: bytes) -> None:
+    if ending.rstrip(_WHITESPACE) != _BRACKETS[shape][1:]:
+        raise InputError(f"{source}: not one JSON {shape}: it goes on with {ending[:16]!r}")
+
+
+def _repeated_key(document: bytes) -> str:
+    # Unlike msgspec, json can show every pair.
+
+    pairs = json.loads(document, object_pairs_hook=list)
+    return str(Counter(key for key, _ in pairs).most_common(1)[0][0])

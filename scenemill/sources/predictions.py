@@ -1,0 +1,43 @@
+"""Answers in the layout that GQA's test server takes."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+from msgspec import Raw, Struct
+
+from scenemill.schema.errors import InputError, Reject
+from scenemill.sources.json_records import Id, JsonFormat
+
+
+class _Prediction(Struct, rename="camel", gc=False):
+    question_id: Id
+    prediction: str
+
+
+_decode = msgspec.json.Decoder(_Prediction).decode
+
+
+def _parse(_key: str, raw: Raw) -> _Prediction:
+    return _decode(raw)
+
+
+def read_predictions(path: Path) -> dict[str, str]:
+    """Answers by question id."""
+    answers: dict[str, str] = {}
+    for row in JsonFormat("predictions", "array", _parse).read(path):
+        if isinstance(row, Reject):
+            raise InputError(f"{path}: {row.record}: {row.detail}")
+        if answers.setdefault(str(row.question_id), row.prediction) != row.prediction:
+            raise InputError(f"{path}: question {row.question_id} has two different predictions")
+    return answers
+
+
+def write_predictions(path: Path, answers: Iterable[tuple[str, str]]) -> None:
+    """Writes (question id, answer) pairs, one at a time."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as file:
+        file.write(b"[")
+        for index, pair in enumerate(answers):
+            file.write((b",\n" if index else b"") + msgspec.json.encode(_Prediction(*pair)))
+        file.write(b"]\n")

@@ -1,0 +1,46 @@
+"""The raw files that a recipe names."""
+
+from pathlib import Path
+
+from pydantic import Field
+
+from scenemill.schema.settings import Settings
+
+
+class VisualGenomeFiles(Settings):
+    """Any of Visual Genome's files; `images` are folders or zips."""
+
+    images: tuple[Path, ...] = ()
+    image_data: Path | None = None
+    objects: Path | None = None
+    attributes: Path | None = None
+    relationships: Path | None = None
+    scene_graphs: Path | None = None
+    object_aliases: Path | None = None
+    relation_aliases: Path | None = None
+
+
+class GqaFiles(Settings):
+    """Any of GQA's files. Each split is a list of question files."""
+
+    images: tuple[Path, ...] = ()
+    train: tuple[Path, ...] = ()
+    val: tuple[Path, ...] = ()
+    testdev: tuple[Path, ...] = ()
+    test: tuple[Path, ...] = ()
+    train_graphs: Path | None = None
+    val_graphs: Path | None = None
+
+
+class DataSettings(Settings):
+    """Visual Genome, GQA or both."""
+
+    visual_genome: VisualGenomeFiles | None = None
+    gqa: GqaFiles | None = None
+    held_out: Path | None = None  # more image ids to keep out of training, one a line
+    max_reject_share: float = Field(0.1, ge=0, le=1)
+
+    @property
+    def image_sources(self) -> list[Path]:
+        """GQA's first: where both have an image, its questions were asked of GQA's copy."""
+        return [path for files in (self.gqa, self.visual_genome) if files for path in files.images]

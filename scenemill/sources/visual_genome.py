@@ -1,0 +1,140 @@
+"""Visual Genome's annotation files, in versions 1.0, 1.2 and 1.4."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Literal
+
+import msgspec
+from msgspec import Raw, Struct
+
+from scenemill.schema.graph import SceneGraph
+from scenemill.sources.graph_builder import GraphBuilder
+from scenemill.sources.images import Header
+from scenemill.sources.json_records import Id, JsonFormat
+from scenemill.sources.ledger import Ledger
+
+Role = Literal["image_data", "objects", "scene_graphs", "attributes", "relationships"]
+"""The files, by their names."""
+
+
+class _Object(Struct, omit_defaults=True, gc=False):
+    x: float = 0
+    y: float = 0
+    w: float | None = None
+    h: float | None = None
+    width: float = 0
+    height: float = 0
+    object_id: Id | None = None
+    id: Id | None = None
+    name: str | None = None
+    names: tuple[str, ...] = ()
+    object_names: tuple[str, ...] = ()
+    attributes: list[str] | None = None
+    merged_object_ids: tuple[Id, ...] = ()
+
+
+class _Relationship(Struct, omit_defaults=True, gc=False):
+    predicate: str = ""
+    subject: _Object | None = None
+    object: _Object | None = None
+    subject_id: Id = ""  # scene_graphs.json gives ids in place of objects
+    object_id: Id = ""
+
+
+class Entry(Struct, omit_defaults=True, gc=False):
+    """What one file says of one image."""
+
+    image_id: Id = ""
+    id: Id = ""
+    width: int | None = None
+    height: int | None = None
+    objects: list[_Object] | None = None
+    attributes: list[_Object] | None = None
+    relationships: list[_Relationship] | None = None
+
+
+_decode = msgspec.json.Decoder(Entry, strict=False).decode
+
+
+def _parse(required: tuple[str, ...], _key: str, raw: Raw) -> Entry:
+    entry = _decode(raw)
+    entry.image_id = str(entry.id if entry.image_id == "" else entry.image_id)
+    for key in required:
+        if getattr(entry, key) is None:
+            raise ValueError(f"Object missing required field `{key}`")
+    if not entry.image_id:
+        raise ValueError("Object missing required field `image_id`")
+    return entry
+
+
+_REQUIRED: dict[Role, tuple[str, ...]] = {
+    "image_data": ("width", "height"),
+    "objects": ("objects",),
+    "scene_graphs": ("objects", "relationships"),
+    "attributes": ("attributes",),
+    "relationships": ("relationships",),
+}
+FORMATS = {
+    role: JsonFormat(f"Visual Genome's {role}", "array", partial(_parse, required))
+    for role, required in _REQUIRED.items()
+}
+
+
+def build_graph(
+    image_id: str,
+    entries: Mapping[Role, Entry],
+    header: Header | None,
+    ledger: Ledger,
+    lemma: Callable[[str], str],
+) -> SceneGraph:
+    """Joins what the files say of one image."""
+    size = entries.get("image_data")
+    declared = (size.width, size.height) if size and size.width and size.height else None
+    builder = GraphBuilder("visual-genome", image_id, declared, header, ledger, lemma)
+    parts = [entries[role] for role in FORMATS if role in entries]
+    listed = [item for part in parts for item in part.objects or ()]
+    for item in listed:
+        object_id = _identify(item)
+        _add(builder, object_id, item)
+        if item.attributes:
+            builder.add_attributes(object_id, item.attributes)
+    for item in listed:
+        for old_id in item.merged_object_ids:
+            builder.positions.setdefault(str(old_id), builder.positions[_identify(item)])
+    for part in parts:
+        for item in part.attributes or ():
+            object_id = _mention(builder, item)
+            if item.attributes:
+                builder.add_attributes(object_id, item.attributes)
+        for edge in part.relationships or ():
+            subject = _mention(builder, edge.subject) if edge.subject else str(edge.subject_id)
+            target = _mention(builder, edge.object) if edge.object else str(edge.object_id)
+            builder.add_relation(subject, edge.predicate, target)
+    return builder.finish()
+
+
+def _identify(item: _Object) -> str:
+    if item.object_id is not None:
+        return str(item.object_id)
+    if item.id is not None:
+        return str(item.id)
+    return f"{_name(item)} at {item.x:g},{item.y:g},{item.w},{item.h}"
+
+
+def _name(item: _Object) -> str:
+    return item.name or next(filter(str.strip, item.names or item.object_names), "")
+
+
+def _add(builder: GraphBuilder, object_id: str, item: _Object) -> None:
+    width = item.width if item.w is None else item.w
+    height = item.height if item.h is None else item.h
+    builder.add_object(object_id, _name(item), item.x, item.y, width, height)
+
+
+def _mention(builder: GraphBuilder, item: _Object) -> str:
+    """The id of an object that another file names. It is added if the list of objects lacks it."""
+    object_id = _identify(item)
+    if object_id not in builder.positions:
+        builder.note(object_id, "object absent from the list of objects", _name(item))
+        _add(builder, object_id, item)
+    return object_id
