@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 from scenemill.schema.program import (
     NAME,
@@ -14,18 +15,28 @@ from scenemill.schema.program import (
     linearize,
 )
 from scenemill.schema.question import GqaStep
-from scenemill.sources.gqa_steps import StepSpelling, parse_step, without_ids
+from scenemill.schema.spellings import ASKED_AS
+from scenemill.sources.gqa_steps import parse_step, without_ids
 
 Lemma = Callable[[str], str]
 
 _NOT_NOUNS = frozenset({SCENE, "he", "she", "they"})
 _WHOLE_IMAGE = (Node(Operation.SELECT, concepts=(SCENE,)),)
+_RELATE = {"s": Operation.RELATE_S, "o": Operation.RELATE_O, "": Operation.RELATE_AE}
 _BARE = {
     "exist": Operation.EXIST,
     "and": Operation.INTERSECT,
     "or": Operation.UNION,
     "common": Operation.COMMON,
 }
+
+
+class _Part(NamedTuple):
+    """A node that lacks its inputs. The object that the step names goes before or after them."""
+
+    head: Node
+    before: tuple[Node, ...] = ()
+    after: tuple[Node, ...] = ()
 
 
 def convert(semantic: Sequence[GqaStep], lemma: Lemma) -> Program:
@@ -46,13 +57,16 @@ def _convert(steps: tuple[tuple[str, str, tuple[int, ...]], ...], lemma: Lemma) 
         raise ProgramError("no program")
     nodes: list[Node] = []
     unused = set(range(len(steps) - 1))
-    for operation, argument, dependencies in steps:
-        if not all(0 <= index < len(nodes) for index in dependencies):
-            detail = f"step {len(nodes)} depends on {list(dependencies)}"
-            raise ProgramError("dependency on no earlier step", detail)
-        unused.difference_update(dependencies)
-        inputs = tuple([nodes[index] for index in dependencies])
-        nodes.append(_node(parse_step(operation, argument), inputs, lemma))
+    for position, (operation, argument, dependencies) in enumerate(steps):
+        inputs: tuple[Node, ...] = ()
+        for index in dependencies:
+            if not 0 <= index < position:
+                detail = f"step {position} depends on {index}"
+                raise ProgramError("dependency on no earlier step", detail)
+            unused.discard(index)
+            inputs += (nodes[index],)
+        head, before, after = _part(operation, argument, len(inputs), inputs == _WHOLE_IMAGE, lemma)
+        nodes.append(Node._make((*head[:-1], before + inputs + after)))
     if unused:
         raise ProgramError("unused step", f"nothing depends on step {min(unused)}")
     try:
@@ -61,36 +75,34 @@ def _convert(steps: tuple[tuple[str, str, tuple[int, ...]], ...], lemma: Lemma) 
         raise ProgramError("badly typed program", str(error)) from None
 
 
-def _node(step: StepSpelling, inputs: tuple[Node, ...], lemma: Lemma) -> Node:
+@lru_cache(maxsize=1 << 16)
+def _part(operation: str, argument: str, inputs: int, of_image: bool, lemma: Lemma) -> _Part:
+    step = parse_step(operation, argument)
     verb, category, concepts = step.verb, step.category, step.concepts
     match verb:
         case "select":
-            return _select(step.name, lemma)._replace(inputs=inputs)
+            return _Part(_select(step.name, lemma))
         case "filter" | "verify":
             # GQA takes this category from the image, so it tells what is there.
-            attribute = category if category in POSITIONS or inputs == _WHOLE_IMAGE else ""
-            return Node(Operation(verb), attribute, concepts, step.negated, inputs)
+            kept = ASKED_AS.get(category, category) if category in POSITIONS or of_image else ""
+            return _Part(Node(Operation(verb), kept, concepts, step.negated))
         case "relate":
-            inputs = (_select(step.name, lemma), *inputs)
-            if category:
-                return Node(Operation.RELATE_AE, category, inputs=inputs)
-            operation = Operation.RELATE_S if step.role == "s" else Operation.RELATE_O
-            return Node(operation, concepts=concepts, inputs=inputs)
+            head = Node(_RELATE[step.role], category, concepts)
+            return _Part(head, before=(_select(step.name, lemma),))
         case "verify rel" | "choose rel":
-            named = _select(step.name, lemma)
-            inputs = (named, *inputs) if step.role == "s" else (*inputs, named)
-            operation = Operation.VERIFY_REL if verb == "verify rel" else Operation.QUERY_REL
-            return Node(operation, concepts=concepts, inputs=inputs)
+            kind = Operation.VERIFY_REL if verb == "verify rel" else Operation.QUERY_REL
+            head, named = Node(kind, concepts=concepts), (_select(step.name, lemma),)
+            return _Part(head, before=named) if step.role == "s" else _Part(head, after=named)
         case "query" | "choose":
             options = tuple(map(lemma, concepts)) if category == NAME else concepts
-            return Node(Operation.QUERY, category, options, inputs=inputs)
+            return _Part(Node(Operation.QUERY, ASKED_AS.get(category, category), options))
         case "compare":
-            return Node(Operation.CHOOSE, concepts=concepts, inputs=inputs)
+            return _Part(Node(Operation.CHOOSE, concepts=concepts))
         case "same" | "different":
-            operation = Operation.SAME if len(inputs) == 1 else Operation.QUERY_AE
-            return Node(operation, category, negated=verb == "different", inputs=inputs)
+            kind = Operation.SAME if inputs == 1 else Operation.QUERY_AE
+            return _Part(Node(kind, category, negated=verb == "different"))
         case _:
-            return Node(_BARE[verb], inputs=inputs)
+            return _Part(Node(_BARE[verb]))
 
 
 def _select(name: str, lemma: Lemma) -> Node:

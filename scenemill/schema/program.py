@@ -73,6 +73,7 @@ SIGNATURES = {
     Operation.INTERSECT: Signature(("truth", "truth"), "truth", commutes=True),
     Operation.UNION: Signature(("truth", "truth"), "truth", commutes=True),
 }
+_CONNECTIVES = (Operation.INTERSECT, Operation.UNION)
 
 
 class ProgramError(ValueError):
@@ -153,19 +154,24 @@ def _canonical(node: Node, allowance: Iterator[int]) -> Node:
         raise ProgramError(f"{operation} {'takes no' if attribute else 'needs an'} attribute")
     if negated and not signature.negatable:
         raise ProgramError(f"{operation} cannot be negated")
+    if not inputs:
+        return node
     children = [_canonical(child, allowance) for child in inputs]
     if signature.commutes:
         children.sort()
-    return Node(operation, attribute, tuple(sorted(concepts)), negated, tuple(children))
+    if len(concepts) > 1:
+        concepts = tuple(sorted(concepts))
+    return Node._make((operation, attribute, concepts, negated, tuple(children)))
 
 
 def _append(node: Node, steps: list[Step], listed: tuple[int, ...] = ()) -> int:
     """Adds the node and its inputs, unless those are `listed` already. Returns its position."""
     position = len(steps)
-    steps.append(Step(node.operation))
-    if listed:
-        inputs = listed
-    elif _sides_share_objects(node):
+    steps.append(Step(node.operation, node.attribute, node.concepts, node.negated, listed))
+    if listed or not node.inputs:
+        return position
+    inputs: tuple[int, ...]
+    if _sides_share_objects(node):
         first = _append(node.inputs[0], steps)
         inputs = (first, _append(node.inputs[1], steps, steps[first].inputs))
     else:
@@ -175,7 +181,7 @@ def _append(node: Node, steps: list[Step], listed: tuple[int, ...] = ()) -> int:
 
 
 def _sides_share_objects(node: Node) -> bool:
-    if node.operation not in (Operation.INTERSECT, Operation.UNION):
+    if node.operation not in _CONNECTIVES:
         return False
     first, second = node.inputs
     return len(first.inputs) == 1 and first.inputs == second.inputs

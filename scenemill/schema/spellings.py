@@ -1,4 +1,4 @@
-"""Concepts that GQA spells one way in a program and another way in an answer."""
+"""Concepts that GQA spells in more than one way."""
 
 from typing import NamedTuple
 
@@ -7,6 +7,12 @@ RELATION_ANSWERS = {"to the left of": "left", "to the right of": "right", "in fr
 
 ADJECTIVES = {"wood": "wooden", "metal": "metallic"}
 """The answer to a choice when the question has this form. The program has the noun either way."""
+
+ASKED_AS = {"pose": "activity", "sportactivity": "activity", "room": "place"}
+"""Categories that no wording tells apart, so a program has one attribute for them.
+
+"What is he doing?" is `query[activity]`, and `sitting`, a pose, is one of its answers.
+"""
 
 
 class Comparative(NamedTuple):
