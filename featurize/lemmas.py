@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from scenemill.featurize.nouns import singular, words
 from scenemill.schema.labels import tidy
+from scenemill.schema.spellings import ADJECTIVES
 
 _CACHED = 1 << 17
 
@@ -35,8 +36,14 @@ _COLOR_NAMES = {
     "silver": words("ware"),
     "white": words("board cap chocolate house sox wine"),
 }
-_DRINKS = words("beer champagne cocktail drink drinking juice martini pint shot water wine")
-_ATTRIBUTE_SPELLINGS = {"blonde": "blond", "metallic": "metal", "wooden": "wood"}
+# Beside these words, a noun that is otherwise kept plural is an ordinary plural.
+_COUNTED = {
+    "glasses": ("glass", words("beer champagne cocktail drinking juice martini shot water wine")),
+    "trunks": ("trunk", words("elephant elephants tree trees")),
+}
+_ATTRIBUTE_SPELLINGS = {"blonde": "blond"} | {
+    spelling: noun for noun, spelling in ADJECTIVES.items()
+}
 _RELATION_PADDING = re.compile(r"^(?:is|are) | (?:an?|the)$")
 
 
@@ -96,8 +103,8 @@ def _split_colors(name: str) -> tuple[str, str]:
 def _singular_head(name: str) -> str:
     parts = name.split(" ")
     head = next((i for i, word in enumerate(parts[1:]) if word in _LINKS), len(parts) - 1)
-    is_drinkware = parts[head] == "glasses" and not _DRINKS.isdisjoint(parts)
-    parts[head] = "glass" if is_drinkware else singular(parts[head])
+    counted, signs = _COUNTED.get(parts[head], ("", frozenset()))
+    parts[head] = singular(parts[head]) if signs.isdisjoint(parts) else counted
     return " ".join(parts)
 
 

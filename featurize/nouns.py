@@ -26,19 +26,21 @@ def words(text: str) -> frozenset[str]:
 _PLURAL_ONLY = words("""
     bermudas boxers breeches briefs capris chaps clothes coveralls dungarees fatigues jeans khakis
     knickers leggings overalls pajamas panties pants pyjamas scrubs shorts slacks tights trousers
+    trunks
     bifocals binoculars eyeglasses glasses goggles spectacles sunglasses earmuffs headphones
     clippers pliers scissors shears tongs tweezers
-    belongings bleachers blinds electronics goods graphics greens grits groceries leftovers
+    belongings bleachers electronics goods graphics greens grits groceries leftovers
     outdoors outskirts rapids remains stairs surroundings woods
 """)
 _PLURAL_ONLY_ENDINGS = ("glasses", "pants", "shorts", "jeans", "clothes", "stairs")
 # Singulars that WordNet lacks, or that look like the plural of another of its words.
 _SINGULARS = words("""
-    adidas atlas biceps christmas gas lens mercedes news ramen series species texas thermos
+    adidas atlas biceps christmas gas lens media mercedes news ramen series species texas thermos
 """)
 # Plurals that the tables get wrong.
 _IRREGULAR = {
     "axes": "axe",
+    "bikers": "biker",
     "chilies": "chili",
     "chillies": "chilli",
     "hoodies": "hoodie",
@@ -47,6 +49,7 @@ _IRREGULAR = {
     "onesies": "onesie",
     "people": "person",
     "selfies": "selfie",
+    "taxis": "taxi",
     "teeth": "tooth",
 }
 _SIBILANT_PLURALS = ("ches", "shes", "sses", "xes", "zzes")
@@ -78,18 +81,24 @@ def singular(word: str) -> str:
         return word
     if word in _IRREGULAR:
         return _IRREGULAR[word]
-    index, exceptions, rules = lexicon()
+    index = lexicon().index
     if word in index and _looks_singular(word):
         return word
-    candidates = [word.removesuffix(old) + new for old, new in rules if word.endswith(old)]
-    if word.endswith(_SIBILANT_PLURALS):
-        candidates.reverse()  # cross before crosse
+    shortest = 3 if word in index else 2  # tvs is a plural of tv, but vas is not one of va
+    known = (stem for stem in candidates(word) if len(stem) >= shortest and stem in index)
+    return next(known, None) or _guess_singular(word)
+
+
+def candidates(word: str) -> list[str]:
+    """All that spaCy's tables say the word may be the plural of, the likeliest first."""
+    _, exceptions, rules = lexicon()
     if word.endswith("ss"):
-        candidates = []
-    for candidate in exceptions.get(word, []) + candidates:
-        if len(candidate) > 1 and candidate in index:
-            return candidate
-    return _guess_singular(word)
+        return []
+    regular = [word.removesuffix(old) + new for old, new in rules if word.endswith(old)]
+    listed = exceptions.get(word, [])
+    if word.endswith((*_SIBILANT_PLURALS, "ves")):
+        return listed + regular[::-1]  # leaf before leave, cross before crosse
+    return regular + listed  # cookie before cooky, sole before sol
 
 
 def _looks_singular(word: str) -> bool:

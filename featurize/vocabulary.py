@@ -1,11 +1,16 @@
 """The vocabulary: from counts of labels to columns, and from any label to its column."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from scenemill.featurize.lemmas import attribute_lemma, name_lemma, relation_lemma
+from scenemill.featurize.aliases import lemma_aliases
+from scenemill.featurize.lemmas import attribute_lemma, name_colors, name_lemma, relation_lemma
 from scenemill.featurize.settings import VocabularySettings
+from scenemill.schema.graph import SceneObject
 from scenemill.schema.vocabulary import NULL, UNKNOWN, Labels, Vocabulary
+from scenemill.sources.vocabularies import PublishedLists, Synonyms, read_published
+
+_RESERVED = (NULL, UNKNOWN)
 
 Lemmatizer = Callable[[str], str]
 
@@ -15,12 +20,19 @@ def build_vocabulary(
     attributes: Mapping[str, int],
     relations: Mapping[str, int],
     settings: VocabularySettings,
+    name_synonyms: Sequence[Synonyms] = (),
+    relation_synonyms: Sequence[Synonyms] = (),
 ) -> Vocabulary:
-    """From the counts of tidy labels in the training graphs."""
+    """From the counts of tidy labels in the training graphs, and the lines of alias files."""
+    lists = read_published(settings.published) if settings.published else PublishedLists([], [], [])
+    with_colors = Counter(attributes)
+    for name, count in names.items():
+        for color in name_colors(name):
+            with_colors[color] += count
     return Vocabulary(
-        _labels(names, name_lemma, settings.classes),
-        _labels(attributes, attribute_lemma, settings.attributes),
-        _labels(relations, relation_lemma, settings.relations),
+        _labels(names, name_lemma, settings.classes, lists.classes, name_synonyms),
+        _labels(with_colors, attribute_lemma, settings.attributes, lists.attributes, ()),
+        _labels(relations, relation_lemma, settings.relations, lists.relations, relation_synonyms),
     )
 
 
@@ -39,18 +51,68 @@ def relation_column(vocabulary: Vocabulary, label: str) -> int:
     return _column(vocabulary.relations, label, relation_lemma)
 
 
+def attribute_columns(vocabulary: Vocabulary, scene_object: SceneObject) -> list[int]:
+    """The distinct columns of an object's attributes and of the colours in its name."""
+    labels = [*scene_object.attributes, *name_colors(scene_object.name)]
+    return list(dict.fromkeys(attribute_column(vocabulary, label) for label in labels))
+
+
 def _column(labels: Labels, label: str, lemmatize: Lemmatizer) -> int:
     return labels.column(label if label in labels.columns else lemmatize(label))
 
 
-def _labels(counts: Mapping[str, int], lemmatize: Lemmatizer, size: int) -> Labels:
+def _labels(
+    counts: Mapping[str, int],
+    lemmatize: Lemmatizer,
+    size: int,
+    published: Sequence[Synonyms],
+    synonyms: Sequence[Synonyms],
+) -> Labels:
+    aliases = lemma_aliases(synonyms, lemmatize)
     forms: dict[str, Counter[str]] = defaultdict(Counter)
     for label, count in sorted(counts.items()):
-        forms[lemmatize(label)][label] = count
-    kept = sorted(forms, key=lambda lemma: (-forms[lemma].total(), lemma))[: size - 2]
-    names = (NULL, UNKNOWN, *kept)
+        lemma = lemmatize(label)
+        forms[aliases.get(lemma, lemma)][label] = count
+    if published:
+        names, columns = _published_columns(published, lemmatize)
+    else:
+        ranked = sorted(filter(None, forms), key=lambda lemma: (-forms[lemma].total(), lemma))
+        names = (*_RESERVED, *ranked)[:size]
+        columns = {name: column for column, name in enumerate(names)}
+    columns = {a: columns[lemma] for a, lemma in aliases.items() if lemma in columns} | columns
+    totals = [0] * len(names)
+    for label, count in sorted(counts.items()):
+        column = columns.get(label, columns.get(lemmatize(label)))
+        if column is not None:
+            columns[label] = column
+        totals[columns[UNKNOWN] if column is None else column] += count
+    spellings = {
+        lemma: dict(uses.most_common()) for lemma, uses in forms.items() if lemma in columns
+    }
+    return Labels(names, dict(sorted(columns.items())), tuple(totals), spellings)
+
+
+def _published_columns(
+    entries: Sequence[Synonyms], lemmatize: Lemmatizer
+) -> tuple[tuple[str, ...], dict[str, int]]:
+    """Reserved slots that a list lacks go last, so that its own columns stay where they are."""
+    listed = [entry[0] for entry in entries]
+    names = (*listed, *(slot for slot in _RESERVED if slot not in listed))
     columns = {name: column for column, name in enumerate(names)}
-    columns |= {form: columns[lemma] for lemma in kept for form in forms[lemma]}
-    totals = [forms[lemma].total() for lemma in kept]
-    surface_forms = {lemma: dict(forms[lemma].most_common()) for lemma in kept}
-    return Labels(names, columns, (0, sum(counts.values()) - sum(totals), *totals), surface_forms)
+    spellings = [(s, columns[entry[0]]) for entry in entries for s in entry if s not in _RESERVED]
+    lemmas = [(lemmatize(spelling), column) for spelling, column in spellings]
+    origins = list(_mended(lemmas)) if lemmatize is name_lemma else []
+    for label, column in spellings + lemmas + origins:
+        columns.setdefault(label, column)
+    return names, columns
+
+
+def _mended(lemmas: Sequence[tuple[str, int]]) -> Iterator[tuple[str, int]]:
+    """Our lemma of the plural that a faulty one was cut from: cooky -> cookies -> cookie."""
+    for lemma, column in lemmas:
+        if lemma.endswith(("s", "x", "ch", "sh")):
+            yield name_lemma(lemma + "es"), column
+        elif lemma.endswith("y") and not lemma.endswith(("ay", "ey", "oy", "uy")):
+            yield name_lemma(lemma[:-1] + "ies"), column
+        else:
+            yield name_lemma(lemma + "s"), column

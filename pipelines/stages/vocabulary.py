@@ -1,0 +1,105 @@
+"""The vocabulary stage: the labels and the ontology, from training data alone."""
+
+from functools import partial
+from pathlib import Path
+
+from scenemill.featurize import tallies
+from scenemill.featurize.mining import ontology_from_tallies
+from scenemill.featurize.ontology import read_ontology
+from scenemill.featurize.vocabulary import build_vocabulary
+from scenemill.pipelines.job import Job
+from scenemill.pipelines.sharding import Task, write_shards
+from scenemill.schema.errors import InputError
+from scenemill.schema.graph import GraphSource
+from scenemill.schema.vocabulary import UNKNOWN, Labels, Vocabulary
+from scenemill.sources.vocabularies import read_synonyms
+from scenemill.store import tables
+from scenemill.store.dataset import Dataset, Figures
+from scenemill.store.files import write_json
+from scenemill.store.records import read_table
+from scenemill.store.shards import ShardWriter
+
+PARALLEL_BYTES = 100 << 20
+"""Less Parquet than this is counted sooner than workers can start."""
+
+
+def run(job: Job) -> Figures:
+    """Writes vocabulary.json and ontology.json."""
+    settings = job.recipe.vocabulary
+    source = _source(job)
+    given = read_ontology(settings.ontology) if settings.ontology else None
+    counts = _count(job, source, with_questions=given is None)
+    vocabulary = _vocabulary(job, source, counts)
+    ontology = given or ontology_from_tallies(counts)
+    write_json(job.folder / tables.VOCABULARY, vocabulary)
+    write_json(job.folder / tables.ONTOLOGY, ontology)
+    return {
+        "classes": len(vocabulary.classes),
+        "attributes": len(vocabulary.attributes),
+        "relations": len(vocabulary.relations),
+        **_coverage(vocabulary.classes),
+    }
+
+
+def _source(job: Job) -> GraphSource:
+    settings, ingest = job.recipe.vocabulary, job.inputs["ingest"]
+    source = settings.source or ("gqa" if ingest.rows(tables.graphs("gqa")) else "visual-genome")
+    if not ingest.rows(tables.graphs(source)) and not settings.published:
+        raise InputError(
+            f"vocabulary: there are no training scene graphs from {settings.source or 'any source'}"
+            "; name some under [data], or set vocabulary.published"
+        )
+    return source
+
+
+def _count(job: Job, source: GraphSource, with_questions: bool) -> tallies.Tallies:
+    ingest = job.inputs["ingest"]
+    labelled = _shards(ingest, tables.graphs(source))
+    questions = _shards(ingest, tables.questions("train")) if with_questions else {}
+    referred = _shards(ingest, tables.graphs("gqa"))
+    tasks: dict[str, Task] = {
+        shard: partial(_count_shard, labelled.get(shard), questions.get(shard), referred.get(shard))
+        for shard in sorted(labelled.keys() | questions.keys())
+    }
+    size = sum(path.stat().st_size for path in [*labelled.values(), *questions.values()])
+    folder = job.scratch / "tallies"
+    receipts = write_shards("vocabulary", folder, tasks, job.execution, size > PARALLEL_BYTES)
+    files = [folder / name for receipt in receipts.values() for name in receipt.files]
+    return {
+        kind: tallies.add_up(read_table(path) for path in files if path.parent.name == kind)
+        for kind in {path.parent.name for path in files}
+    }
+
+
+def _shards(ingest: Dataset, table: str) -> dict[str, Path]:
+    return {path.stem: path.absolute() for path in ingest.paths(table)}
+
+
+def _count_shard(
+    labelled: Path | None, questions: Path | None, referred: Path | None, writer: ShardWriter
+) -> None:
+    """`labelled` are the graphs whose labels count; the questions' ids point into `referred`."""
+    graphs = read_table(labelled, tallies.GRAPH_COLUMNS) if labelled else None
+    counts = tallies.tally_graphs(graphs) if labelled else {}
+    if questions:
+        if referred != labelled:
+            graphs = read_table(referred, tallies.GRAPH_COLUMNS) if referred else None
+        counts |= tallies.tally_questions(read_table(questions, tallies.QUESTION_COLUMNS), graphs)
+    for kind, tally in counts.items():
+        writer.write_table(kind, tally)
+
+
+def _vocabulary(job: Job, source: GraphSource, counts: tallies.Tallies) -> Vocabulary:
+    names, attributes, relations = (
+        dict(tallies.rows(counts, kind))
+        for kind in (tallies.NAMES, tallies.ATTRIBUTES, tallies.RELATIONS)
+    )
+    genome = job.recipe.data.visual_genome if source == "visual-genome" else None
+    alias_files = (genome.object_aliases, genome.relation_aliases) if genome else ()
+    synonyms = [read_synonyms(path) if path else [] for path in alias_files]
+    return build_vocabulary(names, attributes, relations, job.recipe.vocabulary, *synonyms)
+
+
+def _coverage(classes: Labels) -> Figures:
+    objects, unknown = sum(classes.counts), classes.counts[classes.columns[UNKNOWN]]
+    return {"objects with a class (%)": 100 * (1 - unknown / objects)} if objects else {}
