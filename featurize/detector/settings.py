@@ -19,7 +19,7 @@ class Architecture(Settings):
     shorter_side: int = Field(600, ge=32)
     longer_side: int = Field(1000, ge=32)
     anchor_sizes: tuple[PositiveInt, ...] = Field((32, 64, 128, 256, 512), min_length=1)
-    pooled_size: int = Field(7, ge=1)  # a region's grid, as it enters the box head
+    pooled_size: int = Field(7, ge=1)  # a region's grid; c4 pools twice this, and halves it
     proposals: int = Field(300, ge=1)
 
     @model_validator(mode="after")

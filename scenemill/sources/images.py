@@ -38,6 +38,14 @@ class Header(NamedTuple):
     orientation: int
 
 
+class Resized(NamedTuple):
+    """Scaled pixels, and the upright size of the original."""
+
+    pixels: np.ndarray
+    width: int
+    height: int
+
+
 def find_images(sources: Iterable[Path]) -> dict[str, ImageFile]:
     """The images in folders and zips, by id, which is the file's name without its suffix.
 
@@ -63,14 +71,21 @@ def read_bytes(file: ImageFile) -> bytes:
 
 def read_image(file: ImageFile) -> np.ndarray:
     """Upright RGB pixels, (height, width, 3) uint8. Raises UnreadableImageError."""
-    image = _load(file, _open(file))
-    ImageOps.exif_transpose(image, in_place=True)
-    if image.mode.startswith("I"):  # 16 bits, which `convert` would clip and not scale
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    if image.has_transparency_data:
-        white = Image.new("RGBA", image.size, "white")
-        image = Image.alpha_composite(white, image.convert("RGBA"))
-    return np.array(image.convert("RGB"))
+    return np.array(_upright_rgb(_load(file, _open(file))))
+
+
+def read_resized(file: ImageFile, shorter_side: int, longer_side: int) -> Resized:
+    """As `read_image`, scaled to `shorter_side`, or to less if it would pass `longer_side`."""
+    image = _open(file)
+    original = image.size
+    scale = min(shorter_side / min(original), longer_side / max(original))
+    size = (max(1, round(original[0] * scale)), max(1, round(original[1] * scale)))
+    image.draft(None, size)  # a JPEG decodes faster at a half, a quarter or an eighth
+    stored = image.size
+    image = _upright_rgb(_load(file, image))
+    if image.size != stored:
+        size, original = size[::-1], original[::-1]
+    return Resized(np.array(image.resize(size, Image.Resampling.BILINEAR)), *original)
 
 
 def read_header(file: ImageFile) -> Header:
@@ -128,3 +143,13 @@ def _load(file: ImageFile, image: Image.Image) -> Image.Image:
     except _DECODING_ERRORS as error:
         raise UnreadableImageError(file, "truncated or damaged image", str(error)) from error
     return image
+
+
+def _upright_rgb(image: Image.Image) -> Image.Image:
+    ImageOps.exif_transpose(image, in_place=True)
+    if image.mode.startswith("I"):  # 16 bits, which `convert` would clip and not scale
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    if image.has_transparency_data:
+        white = Image.new("RGBA", image.size, "white")
+        image = Image.alpha_composite(white, image.convert("RGBA"))
+    return image.convert("RGB")

@@ -22,6 +22,7 @@ class DetectorTraining(Settings):
     weight_decay: float = Field(1e-4, ge=0)
     warmup_steps: int = Field(1000, ge=0)
     regions_per_image: int = Field(512, ge=4)  # sampled to train the box and attribute heads
+    foreground_share: float = Field(0.25, ge=0.25, le=1)  # of those regions, at most
     attribute_weight: float = Field(0.2, ge=0)
     flip: bool = True
     seed: int = Field(0, ge=0)

@@ -1,0 +1,90 @@
+"""Ingest's scene graphs as arrays of boxes and vocabulary columns, one graph for each image."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import get_args
+
+import numpy as np
+from msgspec import Struct
+
+from scenemill.featurize.lemmas import name_colors
+from scenemill.featurize.vocabulary import attribute_column, class_column
+from scenemill.schema.graph import GraphSource, SceneObject
+from scenemill.schema.vocabulary import Vocabulary
+from scenemill.store import tables
+from scenemill.store.dataset import Dataset
+from scenemill.store.records import read_records
+from scenemill.store.tables import ImageRecord
+
+PADDING = -1
+
+
+@dataclass(frozen=True)
+class Annotation:
+    """An image's n objects. A label that has no column of its own has UNKNOWN's."""
+
+    image: ImageRecord
+    boxes: np.ndarray  # (n, 4) float32 corners, in the pixels of the upright image
+    classes: np.ndarray  # (n,)
+    attributes: np.ndarray  # (n, most on one object), each row filled up with PADDING
+
+
+class _Objects(Struct, gc=False):
+    """A scene graph without its relations, which take as long again to read."""
+
+    image_id: str
+    width: int
+    height: int
+    objects: list[SceneObject]
+
+
+@dataclass(frozen=True)
+class Annotations:
+    """Where both sources have a graph of an image, that of `preferred` is taken, or else GQA's."""
+
+    ingest: Dataset
+    vocabulary: Vocabulary
+    preferred: GraphSource | None
+
+    @property
+    def shards(self) -> list[str]:
+        """The names of ingest's shards of images."""
+        return [path.stem for path in self.ingest.paths(tables.IMAGES)]
+
+    def annotated(self, held_out: bool) -> Iterator[Annotation]:
+        """The images that have objects: those for training, or else those held out."""
+        for shard in self.shards:
+            yield from (found for found in self.read(shard, held_out) if len(found.boxes))
+
+    def read(self, shard: str, held_out: bool) -> list[Annotation]:
+        """One shard's training or held-out images. One without a graph has no objects."""
+        graphs: dict[str, _Objects] = {}
+        last = self.preferred or "gqa"
+        for source in sorted(get_args(GraphSource), key=lambda source: source == last):
+            found = self._records(tables.graphs(source, held_out), shard, _Objects)
+            graphs |= {graph.image_id: graph for graph in found}
+        return [
+            self._annotate(image, graphs.get(image.image_id))
+            for image in self._records(tables.IMAGES, shard, ImageRecord)
+            if image.held_out == held_out
+        ]
+
+    def _records[T: Struct](self, table: str, shard: str, kind: type[T]) -> list[T]:
+        paths = [path for path in self.ingest.paths(table) if path.stem == shard]
+        return [record for path in paths for record in read_records(path, kind)]
+
+    def _annotate(self, image: ImageRecord, graph: _Objects | None) -> Annotation:
+        objects = graph.objects if graph else []
+        boxes = np.array([found.box for found in objects], np.float32).reshape(-1, 4)
+        if graph:  # the file may be a scaled copy of the image that was annotated
+            boxes *= np.tile([image.width / graph.width, image.height / graph.height], 2)
+        classes = np.array([class_column(self.vocabulary, o.name) for o in objects], np.int32)
+        columns = [self._attribute_columns(found) for found in objects]
+        attributes = np.full((len(objects), max(map(len, columns), default=0)), PADDING, np.int32)
+        for row, own in zip(attributes, columns, strict=True):
+            row[: len(own)] = own
+        return Annotation(image, boxes, classes, attributes)
+
+    def _attribute_columns(self, found: SceneObject) -> list[int]:
+        labels = (*found.attributes, *name_colors(found.name))
+        return list(dict.fromkeys(attribute_column(self.vocabulary, label) for label in labels))

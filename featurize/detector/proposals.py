@@ -1,0 +1,90 @@
+"""The region proposal network, on padded batches."""
+
+import warnings
+from typing import NamedTuple
+
+import torch
+from detectron2.modeling.anchor_generator import DefaultAnchorGenerator
+from detectron2.modeling.box_regression import Box2BoxTransform
+from detectron2.modeling.proposal_generator import StandardRPNHead
+from detectron2.structures import Boxes
+from torch import Tensor, nn
+from torchvision.ops import batched_nms
+
+from scenemill.featurize.detector.boxes import area, decode, take
+
+ASPECT_RATIOS = (0.5, 1.0, 2.0)
+NMS_THRESHOLD = 0.7
+_CANDIDATES_PER_PROPOSAL = 20
+_MOST_CANDIDATES = 12_000
+
+# detectron2 calls torch.meshgrid in a way that is deprecated, and harmless.
+warnings.filterwarnings("ignore", "torch.meshgrid", UserWarning)
+
+
+class AnchorScores(NamedTuple):
+    """The network's output for all A anchors, level after level."""
+
+    anchors: Tensor  # (A, 4)
+    logits: Tensor  # (N, A)
+    deltas: Tensor  # (N, A, 4)
+    per_level: list[int]
+
+
+class Proposals(NamedTuple):
+    """R regions for each image, best first. An image that has fewer is padded."""
+
+    boxes: Tensor  # (N, R, 4)
+    valid: Tensor  # (N, R) bool
+
+
+class ProposalNetwork(nn.Module):
+    """One feature map takes every anchor size; a pyramid takes one on each level."""
+
+    def __init__(self, channels: int, strides: list[int], anchor_sizes: tuple[int, ...]) -> None:
+        super().__init__()
+        sizes = [[size] for size in anchor_sizes] if len(strides) > 1 else [list(anchor_sizes)]
+        self.anchors = DefaultAnchorGenerator(
+            sizes=sizes, aspect_ratios=[ASPECT_RATIOS], strides=strides, offset=0.0
+        )
+        self.head = StandardRPNHead(in_channels=channels, num_anchors=self.anchors.num_anchors[0])
+        self.transform = Box2BoxTransform(weights=(1.0, 1.0, 1.0, 1.0))
+
+    def forward(self, maps: list[Tensor]) -> AnchorScores:
+        anchors = self.anchors(maps)
+        logits, deltas = (
+            torch.cat([level.permute(0, 2, 3, 1).flatten(1) for level in output], 1).float()
+            for output in self.head(maps)
+        )
+        per_level = [len(level) for level in anchors]
+        return AnchorScores(
+            Boxes.cat(anchors).tensor, logits, deltas.unflatten(1, (-1, 4)), per_level
+        )
+
+    @torch.no_grad()
+    def propose(self, scored: AnchorScores, sizes: Tensor, count: int) -> Proposals:
+        """The best `count` boxes after NMS within each level. Only the candidates are decoded."""
+        indexes, levels = _candidates(scored, count)
+        logits = scored.logits.gather(1, indexes)
+        boxes = decode(self.transform, take(scored.deltas, indexes), scored.anchors[indexes], sizes)
+        usable = area(boxes) > 0
+        logits = logits.masked_fill(~usable, -torch.inf)
+        kept = indexes.new_full((len(boxes), count), -1)
+        # One call for all images would compare boxes across them, at a cost that grows as N².
+        for row, own_boxes, own_logits in zip(kept, boxes, logits, strict=True):
+            best = batched_nms(own_boxes, own_logits, levels, NMS_THRESHOLD)[:count]
+            row[: len(best)] = best
+        valid = (kept >= 0) & take(usable, kept)
+        return Proposals(take(boxes, kept).where(valid[..., None], 0), valid)
+
+
+def _candidates(scored: AnchorScores, count: int) -> tuple[Tensor, Tensor]:
+    """The best anchors of each level (N, K), and their levels (K,)."""
+    quota = min(_CANDIDATES_PER_PROPOSAL * count, _MOST_CANDIDATES) // len(scored.per_level)
+    indexes, levels, start = [], [], 0
+    for level, logits in enumerate(scored.logits.split(scored.per_level, 1)):
+        best = logits.topk(min(quota, logits.shape[1])).indices
+        indexes.append(best + start)
+        levels.append(torch.full_like(best[0], level))
+        start += logits.shape[1]
+    return torch.cat(indexes, 1), torch.cat(levels)

@@ -1,0 +1,35 @@
+"""The detector stage: trains on the training graphs, then scores on the held-out ones."""
+
+from itertools import islice
+
+from scenemill.featurize.annotations import Annotations
+from scenemill.pipelines.job import Job
+from scenemill.schema.errors import InputError
+from scenemill.schema.vocabulary import Vocabulary
+from scenemill.store.dataset import Figures
+from scenemill.store.files import read_json
+from scenemill.store.shards import ShardWriter, shard_name
+from scenemill.store.tables import VOCABULARY
+from scenemill.train.detector.evaluation import evaluate_detector
+from scenemill.train.detector.examples import Examples
+from scenemill.train.detector.job import train_detector
+
+
+def run(job: Job) -> Figures:
+    """Leaves a trained detector's folder. The scores are reported, and choose nothing."""
+    settings = job.recipe.detector
+    vocabulary = read_json(job.inputs["vocabulary"].folder / VOCABULARY, Vocabulary)
+    annotations = Annotations(job.inputs["ingest"], vocabulary, job.recipe.vocabulary.source)
+    examples = Examples(
+        annotations.annotated(held_out=False), job.image_files, vocabulary, settings
+    )
+    if not examples.files:
+        raise InputError("detector: no training image has both a file and a graph with objects")
+    writer = ShardWriter(job.folder, shard_name(0))
+    writer.rejects += train_detector(examples, vocabulary, job.folder, job.scratch)
+    held_out = list(islice(annotations.annotated(held_out=True), settings.evaluation_images))
+    metrics, rejects = evaluate_detector(job.folder, held_out, job.image_files)
+    writer.rejects += rejects
+    writer.finish()
+    scores = {name: round(value, 1) for name, value in metrics.figures().items()}
+    return {"trained on": len(examples.files), "scored on": metrics.images, **scores}

@@ -1,0 +1,63 @@
+"""Trains a detector, and leaves it as a self-contained folder."""
+
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from scenemill.featurize.detector.folder import HISTORY, SETTINGS, TRAINED_IMAGES
+from scenemill.featurize.detector.model import Detector
+from scenemill.featurize.detector.weights import save_detector
+from scenemill.featurize.device import default_device
+from scenemill.schema.errors import Reject
+from scenemill.schema.vocabulary import Vocabulary
+from scenemill.store.files import write_json
+from scenemill.train.detector.examples import Batch, Examples
+from scenemill.train.detector.losses import detector_losses
+from scenemill.train.detector.pretrained import initial_resnet
+from scenemill.train.detector.settings import DetectorTraining
+from scenemill.train.loop import Training, fit, warmup_then_linear_decay
+
+_CLIP_NORM = 10.0
+
+
+def train_detector(
+    examples: Examples, vocabulary: Vocabulary, folder: Path, scratch: Path
+) -> list[Reject]:
+    """Resumes from `scratch` if it can, and keeps the last weights. Returns the unread images."""
+    settings, device = examples.settings, default_device()
+    torch.manual_seed(settings.seed)
+    detector = Detector(settings.architecture, vocabulary, initial_resnet(settings)).place(device)
+    rejects: set[Reject] = set()
+
+    def loss(batch: Batch) -> Tensor:
+        rejects.update(batch.rejects)
+        images, targets = batch.images.to(device), batch.targets.to(device)
+        losses = detector_losses(detector, images, targets, settings)
+        return torch.stack(list(losses.values())).sum()
+
+    training = Training(
+        title="detector",
+        model=detector,
+        optimizer=_optimizer(detector, settings),
+        steps=settings.steps,
+        batches=examples.batches,
+        loss=loss,
+        schedule=warmup_then_linear_decay(settings.warmup_steps, settings.steps),
+        seed=settings.seed,
+        clip_norm=_CLIP_NORM,
+    )
+    write_json(folder / HISTORY, fit(training, scratch))
+    write_json(folder / TRAINED_IMAGES, sorted(file.image_id for file in examples.files))
+    unportable = {"pretrained_file", "loader_workers"}
+    write_json(folder / SETTINGS, settings.model_dump(mode="json", exclude=unportable))
+    save_detector(detector, folder)
+    return sorted(rejects)
+
+
+def _optimizer(detector: Detector, settings: DetectorTraining) -> torch.optim.Optimizer:
+    learning = [parameter for parameter in detector.parameters() if parameter.requires_grad]
+    rate, decay = settings.learning_rate, settings.weight_decay
+    if settings.optimizer == "adamw":
+        return torch.optim.AdamW(learning, rate, weight_decay=decay, fused=True)
+    return torch.optim.SGD(learning, rate, momentum=0.9, weight_decay=decay, foreach=True)
