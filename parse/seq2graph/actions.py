@@ -1,0 +1,76 @@
+"""From a program to the actions that write it, and back."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from scenemill.parse.seq2graph.grammar import (
+    ANSWER_SLOT,
+    CONNECTIVES,
+    COPY,
+    FIRST_LABEL,
+    OPENED,
+    SHAPE_ACTIONS,
+    SHAPES,
+    SHARE,
+    Shape,
+    span_bounds,
+    takes_names,
+)
+from scenemill.parse.seq2graph.lexicon import Lexicon
+from scenemill.parse.seq2graph.words import Words
+from scenemill.schema.program import SIGNATURES, Node, Program, linearize
+
+
+class Filling(NamedTuple):
+    """What goes into a slot: a shape or SHARE as its action, or a label of `node` as its text."""
+
+    slot: int
+    value: int | str
+    node: Node
+
+
+def fillings(node: Node, slot: int = ANSWER_SLOT, shares: bool = False) -> Iterator[Filling]:
+    """A tree in the order in which the decoder writes it."""
+    action = SHAPE_ACTIONS[Shape.of(node)]
+    yield Filling(slot, action, node)
+    slots = iter(OPENED[action])
+    for label in filter(None, (node.attribute, *node.concepts)):
+        yield Filling(next(slots), label, node)
+    if shares:
+        yield Filling(next(slots), SHARE, node)
+        return
+    for place, child in enumerate(node.inputs):
+        yield from fillings(child, next(slots), place == 1 and sides_share_objects(node))
+
+
+def to_program(actions: Iterator[tuple[int, int]], words: Words, lexicon: Lexicon) -> Program:
+    """The canonical program of (action, span) pairs. Only COPY reads its span."""
+
+    def label(is_name: bool = False) -> str:
+        action, span = next(actions)
+        if action == COPY:
+            return lexicon.read(words[slice(*span_bounds(span))], is_name)
+        return lexicon.labels[action - FIRST_LABEL][1]
+
+    def node(earlier: Node | None) -> Node:
+        action, _ = next(actions)
+        if action == SHARE:
+            assert earlier is not None
+            return earlier.inputs[0]
+        operation, has_attribute, count, negated = SHAPES[action]
+        attribute = label() if has_attribute else ""
+        concepts = tuple([label(takes_names(operation, attribute)) for _ in range(count)])
+        inputs: list[Node] = []
+        for _ in SIGNATURES[operation].inputs:
+            inputs.append(node(inputs[0] if inputs else earlier))
+        return Node(operation, attribute, concepts, negated, tuple(inputs))
+
+    return linearize(node(None))
+
+
+def sides_share_objects(node: Node) -> bool:
+    """Whether both sides of an intersect or a union check the same objects."""
+    if node.operation not in CONNECTIVES:
+        return False
+    first, second = node.inputs
+    return len(first.inputs) == 1 and first.inputs == second.inputs

@@ -1,0 +1,49 @@
+"""A question as the parser reads it: words, without case or punctuation."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+from scenemill.featurize.nouns import singular
+from scenemill.schema.errors import InputError
+
+MAX_WORDS = 64
+_SHOWN = 60
+
+Words = tuple[str, ...]
+
+_WORD = re.compile(r"[^\W_]+(?:-[^\W_]+)*")
+_ENDING = re.compile(r"(?<=\w\w\w)(?:ing|ed|en)$")
+_SILENT = re.compile(r"(?<=\w\w\w)e$|(?<=(\w))\1$")
+
+
+def split_words(text: str) -> Words:
+    """Hyphens stay inside a word; every other mark parts words."""
+    return tuple(_WORD.findall(unicodedata.normalize("NFKC", text).casefold()))
+
+
+def question_fault(words: Words) -> str | None:
+    """Why the parser cannot take a question, as a fixed phrase."""
+    if not words:
+        return "has no words"
+    return f"has more than {MAX_WORDS} words" if len(words) > MAX_WORDS else None
+
+
+def check_question(text: str) -> Words:
+    """The words of a question. Raises InputError if there are none, or too many."""
+    words = split_words(text)
+    if fault := question_fault(words):
+        shown = text if len(text) <= _SHOWN else f"{text[:_SHOWN]}..."
+        raise InputError(f"the question {shown!r} {fault}")
+    return words
+
+
+@lru_cache(maxsize=1 << 16)
+def stem(word: str) -> str:
+    """What `rides` and `riding`, or `men` and `man`, have in common. It need not be a word."""
+    return _SILENT.sub("", _ENDING.sub("", singular(word)))
+
+
+def stems(words: Words) -> Words:
+    """The stem of each word."""
+    return tuple(map(stem, words))

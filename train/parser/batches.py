@@ -1,0 +1,106 @@
+"""Padded batches of similar lengths, with concepts swapped and words hidden to teach copying."""
+
+import math
+import random
+from collections.abc import Iterator
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from scenemill.parse.seq2graph.grammar import COPY, END, END_SLOT, span_bounds, span_number
+from scenemill.parse.seq2graph.lexicon import UNKNOWN_FEATURE
+from scenemill.parse.seq2graph.parser import Parser
+from scenemill.train.loop import shuffled_batches
+from scenemill.train.parser.examples import Example, Examples
+from scenemill.train.parser.settings import ParserTraining
+
+_SORTED_TOGETHER = 4
+
+Phrases = dict[int, list[tuple[int, ...]]]
+
+
+class Batch(NamedTuple):
+    """The last three are [questions, steps]."""
+
+    features: Tensor  # [questions, words, 3]
+    lengths: Tensor  # [questions]
+    slots: Tensor
+    actions: Tensor
+    spans: Tensor
+
+
+class Batches:
+    """A step's batch depends on nothing but the seed and the step, so a resume is exact."""
+
+    def __init__(self, examples: Examples, parser: Parser, settings: ParserTraining) -> None:
+        self._examples = examples
+        self._settings = settings
+        self._device = parser.device
+        self._features = np.array([parser.lexicon.feature_numbers(w) for w in examples.words])
+        self._phrases = {group: list(phrases) for group, phrases in examples.phrases.items()}
+
+    def __call__(self, start: int) -> Iterator[Batch]:
+        """The batches of every step from `start` on."""
+        count, size, seed = len(self._examples), self._settings.batch_size, self._settings.seed
+        parts = min(_SORTED_TOGETHER, math.ceil(count / size))
+        first, skipped = divmod(start, parts)
+        for draw, rows in enumerate(shuffled_batches(count, size * parts, seed, first), first):
+            yield from self._draw(rows, parts, np.random.default_rng([seed, draw, 1]))[skipped:]
+            skipped = 0
+
+    def _draw(self, rows: np.ndarray, parts: int, generator: np.random.Generator) -> list[Batch]:
+        chance = random.Random(int(generator.integers(1 << 62)))
+        drawn = [
+            swap_concepts(self._examples[row], self._phrases, self._settings.swap_rate, chance)
+            for row in rows.tolist()
+        ]
+        drawn.sort(key=lambda example: len(example.words) + len(example.actions))
+        size = len(drawn) / parts
+        chunks = [drawn[int(n * size) : math.ceil((n + 1) * size)] for n in range(parts)]
+        chance.shuffle(chunks)
+        return [self._collate(chunk, generator) for chunk in chunks]
+
+    def _collate(self, examples: list[Example], generator: np.random.Generator) -> Batch:
+        words, slots, actions, spans, _ = zip(*examples, strict=True)
+        features = self._features[_padded(words, 0)]
+        # A hidden word keeps its ending, like most words that training never saw.
+        hidden = generator.random(features.shape[:2]) < self._settings.word_dropout
+        features[hidden, :2] = UNKNOWN_FEATURE
+        lengths = np.array([len(question) for question in words])
+        targets = (_padded(slots, END_SLOT), _padded(actions, END), _padded(spans, 0))
+        arrays = (features, lengths, *targets)
+        return Batch(*(torch.as_tensor(array, device=self._device) for array in arrays))
+
+
+def swap_concepts(
+    example: Example, phrases: Phrases, rate: float, chance: random.Random
+) -> Example:
+    """Replaces each copied phrase, with probability `rate`, by another of its group."""
+    copies = [step for step, action in enumerate(example.actions) if action == COPY]
+    groups = {example.spans[step]: example.groups[step] for step in copies}
+    words: list[int] = []
+    moved, done = {}, 0
+    for span in sorted(groups):
+        start, end = span_bounds(span)
+        if start < done:  # one phrase lies inside another
+            return example
+        swapped = chance.random() < rate
+        phrase = chance.choice(phrases[groups[span]]) if swapped else example.words[start:end]
+        words += example.words[done:start]
+        moved[span] = span_number(len(words), len(phrase))
+        words += phrase
+        done = end
+    spans = list(example.spans)
+    for step in copies:
+        spans[step] = moved[spans[step]]
+    return example._replace(words=words + example.words[done:], spans=spans)
+
+
+def _padded(rows: tuple[list[int], ...], filler: int) -> np.ndarray:
+    lengths = np.array([len(row) for row in rows])
+    padded = np.full((len(rows), lengths.max()), filler)
+    padded[np.arange(lengths.max()) < lengths[:, None]] = list(chain.from_iterable(rows))
+    return padded
