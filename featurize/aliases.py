@@ -6,6 +6,7 @@ Visual Genome's files were made by a stemmer and are noisy: they join `glasses` 
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from itertools import product
 
 from scenemill.featurize.nouns import candidates
 from scenemill.sources.vocabularies import Synonyms
@@ -31,5 +32,10 @@ def lemma_aliases(groups: Sequence[Synonyms], lemmatize: Callable[[str], str]) -
 
 
 def _differ_in_number(first: str, second: str) -> bool:
-    one, other = first.split(" ")[-1], second.split(" ")[-1]
-    return one in candidates(other) or other in candidates(one)
+    pairs = product(first.split(" "), second.split(" "))
+    return any(_is_plural_of(one, other) or _is_plural_of(other, one) for one, other in pairs)
+
+
+def _is_plural_of(word: str, stem: str) -> bool:
+    """As a stemmer would have it, to which `pass` is a plural of `pas`."""
+    return word != stem and (word == stem + "s" or stem in candidates(word))

@@ -39,6 +39,7 @@ _COLOR_NAMES = {
 # Beside these words, a noun that is otherwise kept plural is an ordinary plural.
 _COUNTED = {
     "glasses": ("glass", words("beer champagne cocktail drinking juice martini shot water wine")),
+    "goods": ("good", words("baked")),
     "trunks": ("trunk", words("elephant elephants tree trees")),
 }
 _ATTRIBUTE_SPELLINGS = {"blonde": "blond"} | {

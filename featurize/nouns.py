@@ -58,7 +58,7 @@ _SIBILANT_PLURALS = ("ches", "shes", "sses", "xes", "zzes")
 class Lexicon(NamedTuple):
     """What spaCy knows of English nouns."""
 
-    index: frozenset[str]
+    nouns: frozenset[str]
     exceptions: dict[str, list[str]]
     rules: list[list[str]]  # an ending, and what takes its place
 
@@ -81,7 +81,7 @@ def singular(word: str) -> str:
         return word
     if word in _IRREGULAR:
         return _IRREGULAR[word]
-    index = lexicon().index
+    index = lexicon().nouns
     if word in index and _looks_singular(word):
         return word
     shortest = 3 if word in index else 2  # tvs is a plural of tv, but vas is not one of va
@@ -101,6 +101,17 @@ def candidates(word: str) -> list[str]:
     return regular + listed  # cookie before cooky, sole before sol
 
 
+def plural_of(name: str) -> str | None:
+    """The plural that the regular rules give a name, unless it is a plural already."""
+    if name.endswith("s") and name.rpartition(" ")[2] not in lexicon().nouns:
+        return None
+    if name.endswith(("s", "x", "ch", "sh")):
+        return name + "es"
+    if name.endswith("y") and not name.endswith(("ay", "ey", "oy", "uy")):
+        return name[:-1] + "ies"
+    return name + "s"
+
+
 def _looks_singular(word: str) -> bool:
     return not word.endswith("s") or word.endswith(("ss", "us", "is"))
 
@@ -110,7 +121,7 @@ def _guess_singular(word: str) -> str:
     stem, hyphen, last = word.rpartition("-")
     if hyphen:
         return stem + hyphen + singular(last)
-    known = word in lexicon().index
+    known = word in lexicon().nouns
     if known or _looks_singular(word) or len(word) < 4 or not word.isalpha():
         return word
     if word.endswith(_PLURAL_ONLY_ENDINGS):

@@ -100,9 +100,9 @@ def _asking_steps(operations: pa.Array, owners: np.ndarray) -> tuple[np.ndarray,
     asks = pc.or_(pc.starts_with(final, "query"), pc.starts_with(final, "choose"))
     last = last[asks.to_numpy(zero_copy_only=False)]
     filters = pc.starts_with(operations, "filter").to_numpy(zero_copy_only=False)
-    nearest = np.maximum.accumulate(np.where(filters, 0, np.arange(len(owners))))
+    nearest = np.maximum.accumulate(np.where(filters, -1, np.arange(len(owners))))
     subject = nearest[np.maximum(last - 1, 0)]
-    return last, np.where(owners[subject] == owners[last], subject, last)
+    return last, np.where((subject >= 0) & (owners[subject] == owners[last]), subject, last)
 
 
 def _named_objects(

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from scenemill.featurize.aliases import lemma_aliases
 from scenemill.featurize.lemmas import attribute_lemma, name_colors, name_lemma, relation_lemma
+from scenemill.featurize.nouns import plural_of
 from scenemill.featurize.settings import VocabularySettings
-from scenemill.schema.graph import SceneObject
 from scenemill.schema.vocabulary import NULL, UNKNOWN, Labels, Vocabulary
 from scenemill.sources.vocabularies import PublishedLists, Synonyms, read_published
 
@@ -49,12 +49,6 @@ def attribute_column(vocabulary: Vocabulary, label: str) -> int:
 def relation_column(vocabulary: Vocabulary, label: str) -> int:
     """As `class_column`, among the relations."""
     return _column(vocabulary.relations, label, relation_lemma)
-
-
-def attribute_columns(vocabulary: Vocabulary, scene_object: SceneObject) -> list[int]:
-    """The distinct columns of an object's attributes and of the colours in its name."""
-    labels = [*scene_object.attributes, *name_colors(scene_object.name)]
-    return list(dict.fromkeys(attribute_column(vocabulary, label) for label in labels))
 
 
 def _column(labels: Labels, label: str, lemmatize: Lemmatizer) -> int:
@@ -101,18 +95,15 @@ def _published_columns(
     columns = {name: column for column, name in enumerate(names)}
     spellings = [(s, columns[entry[0]]) for entry in entries for s in entry if s not in _RESERVED]
     lemmas = [(lemmatize(spelling), column) for spelling, column in spellings]
-    origins = list(_mended(lemmas)) if lemmatize is name_lemma else []
+    origins = list(_origins(lemmas)) if lemmatize is name_lemma else []
     for label, column in spellings + lemmas + origins:
         columns.setdefault(label, column)
     return names, columns
 
 
-def _mended(lemmas: Sequence[tuple[str, int]]) -> Iterator[tuple[str, int]]:
-    """Our lemma of the plural that a faulty one was cut from: cooky -> cookies -> cookie."""
+def _origins(lemmas: Sequence[tuple[str, int]]) -> Iterator[tuple[str, int]]:
+    """For a faulty lemma (`cooky`), the plural that it was cut from, and that one's lemma."""
     for lemma, column in lemmas:
-        if lemma.endswith(("s", "x", "ch", "sh")):
-            yield name_lemma(lemma + "es"), column
-        elif lemma.endswith("y") and not lemma.endswith(("ay", "ey", "oy", "uy")):
-            yield name_lemma(lemma[:-1] + "ies"), column
-        else:
-            yield name_lemma(lemma + "s"), column
+        plural = plural_of(lemma)
+        if plural and name_lemma(plural) != lemma:
+            yield from [(plural, column), (name_lemma(plural), column)]

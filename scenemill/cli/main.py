@@ -4,6 +4,8 @@ import sys
 
 import typer
 
+from scenemill.cli.lemmatize import lemmatize
+from scenemill.cli.oracle import oracle
 from scenemill.cli.output import format_value
 from scenemill.cli.sample import sample
 from scenemill.schema.errors import InputError
@@ -16,6 +18,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(sample)
+app.command()(lemmatize)
+app.command()(oracle)
 
 
 @app.callback()

@@ -1,0 +1,27 @@
+import pytest
+from typer.testing import CliRunner
+
+from scenemill.cli.main import app
+from scenemill.schema.errors import InputError
+
+
+def lemmatize(tmp_path, content, *options):
+    (tmp_path / "labels.txt").write_bytes(content)
+    arguments = ["lemmatize", str(tmp_path / "labels.txt"), *options]
+    return CliRunner().invoke(app, arguments, catch_exceptions=False).stdout
+
+
+def test_each_label_is_followed_by_its_lemma(tmp_path):
+    content = "\ufeffCookies\r\n\r\nwine\tglasses\r\nglasses".encode()
+    expected = "Cookies\tcookie\nwine glasses\twine glass\nglasses\tglasses\n"
+    assert lemmatize(tmp_path, content) == expected
+
+
+def test_attributes_keep_their_endings(tmp_path):
+    assert lemmatize(tmp_path, b"Stripes\n", "--kind", "attribute") == "Stripes\tstripes\n"
+
+
+@pytest.mark.parametrize("encoding", ["latin-1", "utf-16-le"])
+def test_another_encoding_is_named(tmp_path, encoding):
+    with pytest.raises(InputError, match=r"labels\.txt: not UTF-8"):
+        lemmatize(tmp_path, "caf\u00e9s\n".encode(encoding))
