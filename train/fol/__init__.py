@@ -1,0 +1,1 @@
+"""∇-FOL: questions as first-order formulas over the objects of an image."""
