@@ -27,4 +27,4 @@ def lemmatize(
     lemma_of = name_lemma if kind is Kind.NAME else attribute_lemma
     for _, line in read_lines(file):
         label = line.replace("\t", " ")
-        print(format_value(label), format_value(lemma_of(label)), sep="\t")
+        typer.echo(f"{format_value(label)}\t{format_value(lemma_of(label))}")
