@@ -23,7 +23,7 @@ class Job:
     inputs: Mapping[str, Dataset]  # by stage name
     execution: Execution
     image_files: Mapping[str, ImageFile]  # by id; outputs hold no paths, so that they can move
-    checksums: Mapping[str, str]  # of the raw inputs, by `str(path)` or `str(image_file)`
+    image_checksums: Mapping[str, str]  # by id
 
     @property
     def scratch(self) -> Path:

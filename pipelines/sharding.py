@@ -7,14 +7,18 @@ those wrong.
 
 import gc
 import logging
+import shlex
 import shutil
+import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 import apache_beam as beam
-from apache_beam.options.pipeline_options import PipelineOptions
+from apache_beam.options.pipeline_options import DirectOptions, PipelineOptions, StandardOptions
+from apache_beam.runners.portability.fn_api_runner import FnApiRunner
+from apache_beam.transforms.environments import SubprocessSDKEnvironment
 
 from scenemill.pipelines.execution import Execution
 from scenemill.progress import progress_bar
@@ -56,7 +60,7 @@ def write_shards(
         logging.getLogger("apache_beam").setLevel(logging.CRITICAL)
         with (
             _showing_progress(title, [receipt_path(folder, name) for name in tasks]),
-            beam.Pipeline(options=_options(execution, workers)) as pipeline,
+            _pipeline(execution, workers) as pipeline,
         ):
             _ = pipeline | beam.Create(pending, reshuffle=False) | WriteShards(folder)
     for failure in sorted((folder / _FAILURES).glob("[!.]*")):
@@ -64,14 +68,17 @@ def write_shards(
     return {name: read_json(receipt_path(folder, name), Receipt) for name in tasks}
 
 
-def _options(execution: Execution, workers: int) -> PipelineOptions:
-    defaults = [
-        "--runner=FnApiRunner",  # DirectRunner would first try to download Prism
-        f"--direct_num_workers={workers}",
-        f"--direct_running_mode={'multi_processing' if workers > 1 else 'in_memory'}",
-        "--no_pipeline_type_check",
-    ]
-    return PipelineOptions([*defaults, *execution.beam_flags])
+def _pipeline(execution: Execution, workers: int) -> beam.Pipeline:
+    defaults = [f"--direct_num_workers={workers}", "--no_pipeline_type_check"]
+    options = PipelineOptions([*defaults, *execution.beam_flags])
+    if options.view_as(StandardOptions).runner:
+        return beam.Pipeline(options=options)
+    # Named outright, as the default runner would first try to download Prism.
+    if options.view_as(DirectOptions).direct_num_workers == 1:
+        return beam.Pipeline(FnApiRunner(), options)
+    command = shlex.join([sys.executable, "-P", "-m", "scenemill.pipelines.worker"])
+    processes = SubprocessSDKEnvironment.from_command_string(f"exec {command}")
+    return beam.Pipeline(FnApiRunner(default_environment=processes), options)
 
 
 def _write_shard(named_task: tuple[str, Task], folder: Path) -> Iterator[str]:

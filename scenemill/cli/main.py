@@ -1,13 +1,19 @@
 """The `scenemill` command."""
 
+import logging
 import sys
 
 import typer
 
+from scenemill.cli.audit import audit
+from scenemill.cli.init import init
 from scenemill.cli.lemmatize import lemmatize
 from scenemill.cli.oracle import oracle
 from scenemill.cli.output import format_value
+from scenemill.cli.programs import programs
+from scenemill.cli.run import run, status, verify
 from scenemill.cli.sample import sample
+from scenemill.cli.score import score
 from scenemill.schema.errors import InputError
 
 app = typer.Typer(
@@ -17,18 +23,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(sample)
+for command in (init, run, status, verify, sample, audit, programs, score):
+    app.command()(command)
 app.command()(lemmatize)
 app.command()(oracle)
 
 
-@app.callback()
-def _group() -> None:
-    pass
-
-
 def main() -> None:
     """Runs a command. Bad input ends in one message and no traceback."""
+    logging.getLogger().addHandler(logging.NullHandler())  # keeps libraries' logs off the screen
     try:
         app()
     except InputError as error:

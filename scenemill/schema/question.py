@@ -42,3 +42,10 @@ class ProgramQuestion(Struct, gc=False):
     answer: str
     program: Program
     balanced: bool = True
+
+
+class Choices(Struct, frozen=True, gc=False):
+    """The answers to a question that are of the right kind, and those that could be true."""
+
+    valid: tuple[str, ...]
+    plausible: tuple[str, ...]

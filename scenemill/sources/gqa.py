@@ -8,7 +8,7 @@ from msgspec import Raw, Struct, field
 
 from scenemill.schema.errors import Reject
 from scenemill.schema.graph import SceneGraph
-from scenemill.schema.question import GqaStep, Question
+from scenemill.schema.question import Choices, GqaStep, Question
 from scenemill.sources.graph_builder import GraphBuilder
 from scenemill.sources.images import Header
 from scenemill.sources.json_records import Id, JsonFormat
@@ -62,6 +62,7 @@ class RawGraph(Struct, gc=False):
 
 
 _decode_question = msgspec.json.Decoder(_Question, strict=False).decode
+_decode_choices = msgspec.json.Decoder(Choices).decode
 _decode_graph = msgspec.json.Decoder(RawGraph, strict=False).decode
 
 
@@ -87,6 +88,11 @@ def _parse_graph(key: str, raw: Raw) -> RawGraph:
     return graph
 
 
+def _parse_choices(key: str, raw: Raw) -> tuple[str, Choices]:
+    return key, _decode_choices(raw)
+
+
+CHOICES = JsonFormat("GQA choices", "object", _parse_choices)
 QUESTIONS = JsonFormat("GQA questions", "object", _parse_question)
 GRAPHS = JsonFormat("GQA scene graphs", "object", _parse_graph)
 

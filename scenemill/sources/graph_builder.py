@@ -149,7 +149,9 @@ class GraphBuilder:
         return box
 
     def _reject(self, unit: str, object_id: str, reason: str, detail: str) -> None:
-        self.ledger.reject(unit, Reject(self.source, f"{self.image_id}/{object_id}", reason, detail))
+        self.ledger.reject(
+            unit, Reject(self.source, f"{self.image_id}/{object_id}", reason, detail)
+        )
 
 
 def _coincide(a: Box, b: Box) -> bool:

@@ -41,3 +41,10 @@ class JsonFormat[T]:
             records, rejects = self.parse_span(span, data)
             yield from records
             yield from rejects
+
+    def read_strictly(self, path: Path) -> Iterator[T]:
+        """As `read`, for a file in which no record can be spared."""
+        for record in self.read(path):
+            if isinstance(record, Reject):
+                raise InputError(f"{path}: {record.record}: {record.detail}")
+            yield record

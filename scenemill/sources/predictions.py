@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Raw, Struct
 
-from scenemill.schema.errors import InputError, Reject
+from scenemill.schema.errors import InputError
 from scenemill.sources.json_records import Id, JsonFormat
 
 
@@ -25,9 +25,7 @@ def _parse(_key: str, raw: Raw) -> _Prediction:
 def read_predictions(path: Path) -> dict[str, str]:
     """Answers by question id."""
     answers: dict[str, str] = {}
-    for row in JsonFormat("predictions", "array", _parse).read(path):
-        if isinstance(row, Reject):
-            raise InputError(f"{path}: {row.record}: {row.detail}")
+    for row in JsonFormat("predictions", "array", _parse).read_strictly(path):
         if answers.setdefault(str(row.question_id), row.prediction) != row.prediction:
             raise InputError(f"{path}: question {row.question_id} has two different predictions")
     return answers

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from scenemill.schema.errors import InputError
-from scenemill.store.files import read_json, sha256, write_json
+from scenemill.store.files import read_json, write_json
 from scenemill.store.records import read_records
 from scenemill.store.shards import RECEIPTS, SCRATCH, FileRecord, Receipt, missing_files
 
@@ -73,10 +73,12 @@ class Dataset:
         shutil.rmtree(folder / SCRATCH, ignore_errors=True)
         return cls(folder, manifest)
 
-    @property
-    def digest(self) -> str:
-        """Stands for the content, wherever it lies and however long it took."""
-        return hashlib.sha256(msgspec.json.encode(self.manifest.files)).hexdigest()
+    def digest(self, prefixes: tuple[str, ...] = ("",)) -> str:
+        """Stands for the files whose names begin so, wherever they lie."""
+        files = {
+            name: file for name, file in self.manifest.files.items() if name.startswith(prefixes)
+        }
+        return hashlib.sha256(msgspec.json.encode(files)).hexdigest()
 
     def paths(self, table: str, suffix: str = ".parquet") -> list[Path]:
         """The shards of a table, in order. A table that was never written has none."""
@@ -95,13 +97,6 @@ class Dataset:
     def missing_files(self) -> list[str]:
         """The files that are gone or have another size."""
         return missing_files(self.folder, self.manifest.files)
-
-    def fault(self, name: str) -> str | None:
-        """What is wrong with one file, going by its checksum."""
-        path = self.folder / name
-        if not path.is_file():
-            return "missing"
-        return None if sha256(path) == self.manifest.files[name].sha256 else "wrong checksum"
 
 
 def read_receipts(folder: Path) -> list[Receipt]:

@@ -1,7 +1,6 @@
 """The names of the tables and files that stages hand to one another.
 
-Of ingest's tables, an image's file, graphs and questions may lie in different shards, but its
-file and its graphs share a shard name.
+In ingest's tables, an image's record, graphs and questions share a shard name.
 """
 
 from msgspec import Struct
@@ -10,6 +9,8 @@ from scenemill.schema.graph import GraphSource
 from scenemill.schema.question import Split
 
 IMAGES = "images"
+MENDED = "mended"
+EXAMPLES = "examples.json"
 VOCABULARY = "vocabulary.json"
 ONTOLOGY = "ontology.json"
 

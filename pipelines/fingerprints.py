@@ -1,0 +1,82 @@
+"""What a stage's output depends on. Paths, the runner and the number of workers are left out."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property, reduce
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from scenemill.pipelines.checksums import Checksums, digest
+from scenemill.pipelines.graph import Stage
+from scenemill.recipe import Recipe
+from scenemill.schema.image import ImageFile
+from scenemill.schema.settings import SPEED_ONLY
+from scenemill.sources.images import find_images
+from scenemill.store.dataset import Dataset
+
+Parts = dict[str, str]
+"""A fingerprint's ingredients by name, from which `status` can say what changed."""
+
+
+class Fingerprinter:
+    """Fingerprints the stages of one recipe."""
+
+    def __init__(self, recipe: Recipe, checksums: Checksums) -> None:
+        self.recipe = recipe
+        self.checksums = checksums
+
+    @cached_property
+    def image_files(self) -> dict[str, ImageFile]:
+        """The recipe's images, by id."""
+        return find_images(self.recipe.data.image_sources)
+
+    @cached_property
+    def image_checksums(self) -> dict[str, str]:
+        """Their hashes, by id."""
+        return self.checksums.of_images(self.image_files.values())
+
+    @cached_property
+    def _images_digest(self) -> str:
+        return digest(self.image_checksums)
+
+    def parts(self, stage: Stage, inputs: Mapping[str, Dataset]) -> Parts:
+        """The stage's version, its settings, the content of the files they name, and its inputs."""
+        parts = {"the stage's version": str(stage.version)}
+        paths = {}
+        for key in stage.settings:
+            section = reduce(lambda at, name: getattr(at, name, None), key.split("."), self.recipe)
+            for name, value in _leaves(key, section):
+                if not isinstance(value, Path):
+                    parts[name] = repr(value)
+                elif value in self.recipe.data.image_sources:
+                    parts["the images"] = self._images_digest
+                else:
+                    paths[name] = value
+        hashes = self.checksums.of_paths(list(paths.values()))
+        parts |= {name: hashes[path] for name, path in paths.items()}
+        for name, dataset in inputs.items():
+            parts[f"the output of {name}"] = dataset.digest(stage.inputs[name])
+        return parts
+
+
+def fingerprint(parts: Parts) -> str:
+    """The name under which an output is cached."""
+    return digest(parts)[:16]
+
+
+def differences(before: Parts, after: Parts) -> list[str]:
+    """The names of the parts that changed."""
+    return [name for name in before | after if before.get(name) != after.get(name)]
+
+
+def _leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, BaseModel):
+        for key, field in type(value).model_fields.items():
+            if SPEED_ONLY not in field.metadata:
+                yield from _leaves(f"{name}.{key}", getattr(value, key))
+    elif isinstance(value, tuple):
+        for index, item in enumerate(value):
+            yield from _leaves(f"{name}[{index}]", item)
+    elif value is not None:
+        yield name, value

@@ -1,0 +1,148 @@
+"""The stages, what each reads, and which of them a recipe needs."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from scenemill.recipe import Recipe
+from scenemill.schema.errors import InputError
+from scenemill.schema.question import SPLITS, Split
+from scenemill.store import tables
+
+ALL = ("",)
+_GRAPHS_AND_IMAGES = ("graphs/", "held_out_graphs/", f"{tables.IMAGES}/")
+_TRAIN_AND_VAL = (f"{tables.questions('train')}/", f"{tables.questions('val')}/")
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A function of its settings and its inputs; `stages/NAME.py` holds the code.
+
+    `inputs` gives, for each earlier stage, the beginnings of the names of the files that this one
+    reads. Only those count, so that a new test file does not retrain the detector.
+    """
+
+    name: str
+    version: int  # raise it when the same inputs would give another output
+    inputs: Mapping[str, tuple[str, ...]]
+    settings: tuple[str, ...]  # dotted keys of the recipe
+    needed: Callable[[Recipe], object] = lambda recipe: True
+
+
+def scored_split(recipe: Recipe) -> Split | None:
+    """Testdev, or val if there is none. Gold scenes need graphs, which testdev lacks."""
+    if (gqa := recipe.data.gqa) is None or not gqa.train:
+        return None
+    if gqa.testdev and recipe.scenes.kind != "gold":
+        return "testdev"
+    return "val" if gqa.val else None
+
+
+def _has_questions(recipe: Recipe) -> bool:
+    return any(getattr(recipe.data.gqa, split, ()) for split in SPLITS)
+
+
+def _has_train(recipe: Recipe) -> bool:
+    return bool(recipe.data.gqa and recipe.data.gqa.train)
+
+
+def _detects(recipe: Recipe) -> bool:
+    return recipe.scenes.kind != "gold" and bool(recipe.data.image_sources)
+
+
+def _has_scenes(recipe: Recipe) -> bool:
+    return recipe.scenes.kind == "gold" or _detects(recipe)
+
+
+def _reasons(recipe: Recipe) -> bool:
+    return _has_train(recipe) and _has_scenes(recipe)
+
+
+_ANNOTATIONS = ("image_data", "objects", "attributes", "relationships", "scene_graphs")
+STAGES = (
+    Stage(
+        "ingest",
+        version=1,
+        inputs={},
+        settings=(
+            "data.gqa",
+            "data.held_out",
+            *(f"data.visual_genome.{name}" for name in ("images", *_ANNOTATIONS)),
+        ),
+    ),
+    Stage("audit", version=1, inputs={"ingest": ALL}, settings=()),
+    Stage(
+        "vocabulary",
+        version=1,
+        inputs={"ingest": ("graphs/", f"{tables.questions('train')}/")},
+        settings=(
+            "vocabulary",
+            "data.visual_genome.object_aliases",
+            "data.visual_genome.relation_aliases",
+        ),
+    ),
+    Stage(
+        "programs",
+        version=1,
+        inputs={"ingest": ("questions/",)},
+        settings=(),
+        needed=_has_questions,
+    ),
+    Stage(
+        "detector",
+        version=1,
+        inputs={"ingest": _GRAPHS_AND_IMAGES, "vocabulary": (tables.VOCABULARY,)},
+        settings=("detector", "vocabulary.source"),
+        needed=_detects,
+    ),
+    Stage(
+        "scenes",
+        version=1,
+        inputs={"ingest": _GRAPHS_AND_IMAGES, "vocabulary": (tables.VOCABULARY,), "detector": ALL},
+        settings=("scenes", "vocabulary.source"),
+        needed=_has_scenes,
+    ),
+    Stage(
+        "parser",
+        version=1,
+        inputs={"programs": _TRAIN_AND_VAL},
+        settings=("parser",),
+        needed=_has_train,
+    ),
+    Stage(
+        "shards",
+        version=1,
+        inputs={"programs": _TRAIN_AND_VAL, "vocabulary": ALL, "scenes": ALL},
+        settings=(),
+        needed=_reasons,
+    ),
+    Stage(
+        "reasoner",
+        version=1,
+        inputs={"shards": ALL, "scenes": ALL, "vocabulary": ALL},
+        settings=("reasoner",),
+        needed=_reasons,
+    ),
+    Stage(
+        "evaluate",
+        version=1,
+        inputs=dict.fromkeys(
+            ("ingest", "programs", "detector", "scenes", "parser", "reasoner"), ALL
+        ),
+        settings=(),
+        needed=lambda recipe: _reasons(recipe) and scored_split(recipe),
+    ),
+)
+
+
+def stages_for(recipe: Recipe, until: str | None = None) -> list[Stage]:
+    """The stages that the recipe's data allows, in order; or only `until` and those it needs."""
+    stages = [stage for stage in STAGES if stage.needed(recipe)]
+    if until is None:
+        return stages
+    if until not in (names := [stage.name for stage in stages]):
+        raise InputError(f"this recipe has no stage {until!r}; it has {', '.join(names)}")
+    wanted = {until}
+    for stage in reversed(stages):
+        if stage.name in wanted:
+            wanted.update(stage.inputs)
+    return [stage for stage in stages if stage.name in wanted]

@@ -1,0 +1,61 @@
+"""A run's folder: its recipe, its results, and which cached outputs it used."""
+
+import os
+import shutil
+from pathlib import Path
+
+from msgspec import Struct
+
+from scenemill.schema.errors import InputError
+from scenemill.store.dataset import Dataset
+from scenemill.store.files import read_json, replacing, write_json
+
+RECORD = "run.json"
+RECIPE = "recipe.toml"
+OUTPUTS = "outputs"
+RESULTS = ("predictions.json", "metrics.json")
+
+
+class StageRecord(Struct, frozen=True):
+    """Where a stage's output lies, from the run's folder, and what it was made from."""
+
+    folder: str
+    parts: dict[str, str]
+
+
+class RunFolder:
+    """`outputs/STAGE` links to each output in the cache."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.absolute()
+        path = self.folder / RECORD
+        self.stages = read_json(path, dict[str, StageRecord]) if path.exists() else {}
+
+    def output(self, stage: str) -> Dataset:
+        """The output that this run used for a stage."""
+        if stage not in self.stages:
+            raise InputError(f"{self.folder}: not a run that has finished the stage {stage}")
+        return Dataset.open(self.folder / self.stages[stage].folder)
+
+    def record(self, stage: str, output: Path, parts: dict[str, str]) -> None:
+        """Notes an output. One inside the run's folder is named so that the folder can move."""
+        place = output.relative_to(self.folder) if output.is_relative_to(self.folder) else output
+        self.stages[stage] = StageRecord(str(place), parts)
+        with replacing(self.folder / OUTPUTS / stage) as link:
+            link.symlink_to(os.pardir / place)
+        write_json(self.folder / RECORD, self.stages)
+
+    def forget(self, stage: str) -> None:
+        """Drops the note of an output, which stays in the cache."""
+        if self.stages.pop(stage, None):
+            (self.folder / OUTPUTS / stage).unlink(missing_ok=True)
+            write_json(self.folder / RECORD, self.stages)
+            if stage == "evaluate":
+                for name in RESULTS:
+                    (self.folder / name).unlink(missing_ok=True)
+
+    def publish(self, evaluation: Dataset) -> None:
+        """Copies the predictions and metrics to the top of the folder."""
+        for name in RESULTS:
+            with replacing(self.folder / name) as copy:
+                shutil.copyfile(evaluation.folder / name, copy)

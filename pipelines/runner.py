@@ -1,0 +1,177 @@
+"""Runs the stages of a recipe that are missing or stale."""
+
+import importlib
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from filelock import FileLock, Timeout
+
+from scenemill.pipelines.checksums import Checksums
+from scenemill.pipelines.execution import Execution
+from scenemill.pipelines.fingerprints import Fingerprinter, Parts, differences, fingerprint
+from scenemill.pipelines.graph import Stage, stages_for
+from scenemill.pipelines.job import Job
+from scenemill.pipelines.run_folder import RECIPE, RunFolder
+from scenemill.progress import console
+from scenemill.recipe import Recipe, dump_recipe
+from scenemill.schema.errors import InputError
+from scenemill.store.dataset import MANIFEST, Dataset
+from scenemill.store.files import replacing
+from scenemill.store.shards import REJECTS
+
+
+@dataclass(frozen=True)
+class StageState:
+    """Where a stage stands. A waiting one has an unfinished input, so its fate is not known."""
+
+    name: str
+    state: Literal["ran", "done", "missing", "stale", "waiting"]
+    why: str = ""
+    output: Dataset | None = None
+
+
+class Runner:
+    """One recipe in one run folder."""
+
+    def __init__(self, recipe: Recipe, folder: Path, execution: Execution | None = None) -> None:
+        if not (recipe.data.gqa or recipe.data.visual_genome):
+            raise InputError("the recipe names no data; `scenemill init` writes one that does")
+        self.recipe = recipe
+        self.execution = execution or Execution()
+        self.run_folder = RunFolder(folder)
+        self.cache = recipe.cache or self.run_folder.folder / "cache"
+        self._checksums = Checksums(self.cache / "checksums.json")
+        self._fingerprinter = Fingerprinter(recipe, self._checksums)
+
+    def status(self) -> list[StageState]:
+        """What is done, and what is stale and why. Writes nothing."""
+        states: dict[str, StageState] = {}
+        for stage in stages_for(self.recipe):
+            states[stage.name] = self._state(stage, states)
+        return list(states.values())
+
+    def run(self, until: str | None = None, only: str | None = None) -> list[StageState]:
+        """Runs every stage, or `until` and those it needs, or `only` one whose inputs are done."""
+        stages = stages_for(self.recipe, only or until)
+        folder = self.run_folder.folder
+        folder.mkdir(parents=True, exist_ok=True)
+        states: dict[str, StageState] = {}
+        with _exclusive(folder):
+            try:
+                self._adopt_recipe()
+                for stage in stages:
+                    state = self._state(stage, states)
+                    if state.output is None and only not in (None, stage.name):
+                        raise InputError(f"{only} needs {stage.name}, which is {state.state}")
+                    states[stage.name] = self._complete(stage, state, _inputs(stage, states))
+            finally:
+                self._checksums.save()
+        return list(states.values())
+
+    def _adopt_recipe(self) -> None:
+        """Saves the recipe, and drops results that are not its own."""
+        current = {state.name for state in self.status() if state.output}
+        self._checksums.save()
+        with replacing(self.run_folder.folder / RECIPE) as path:
+            path.write_text(dump_recipe(self.recipe), encoding="utf-8")
+        if "evaluate" not in current:
+            self.run_folder.forget("evaluate")
+        for name in set(self.run_folder.stages) - {s.name for s in stages_for(self.recipe)}:
+            self.run_folder.forget(name)
+
+    def _state(self, stage: Stage, states: dict[str, StageState]) -> StageState:
+        waiting = [name for name in stage.inputs if name in states and not states[name].output]
+        parts = self._fingerprinter.parts(stage, _inputs(stage, states))
+        before = self.run_folder.stages.get(stage.name)
+        changed = differences(before.parts, parts) if before else []
+        changed = [name for name in changed if name.removeprefix("the output of ") not in waiting]
+        if not waiting:
+            folder = self._folder(stage, parts)
+            if output := _finished(folder):
+                return StageState(stage.name, "done", output=output)
+            if folder.exists():
+                return StageState(
+                    stage.name, "missing", "unfinished, or some of its files are gone"
+                )
+        if changed:
+            return StageState(stage.name, "stale", f"changed: {', '.join(changed)}")
+        if waiting:
+            return StageState(stage.name, "waiting", f"for {', '.join(waiting)}")
+        return StageState(stage.name, "missing", "not run yet")
+
+    def _complete(self, stage: Stage, state: StageState, inputs: dict[str, Dataset]) -> StageState:
+        parts = self._fingerprinter.parts(stage, inputs)
+        output = state.output or self._execute(stage, self._folder(stage, parts), inputs)
+        _check_rejects(stage.name, output, self.recipe.data.max_reject_share)
+        self.run_folder.record(stage.name, output.folder, parts)
+        if stage.name == "evaluate":
+            self.run_folder.publish(output)
+        return state if state.output else StageState(stage.name, "ran", state.why, output)
+
+    def _execute(self, stage: Stage, folder: Path, inputs: dict[str, Dataset]) -> Dataset:
+        folder.mkdir(parents=True, exist_ok=True)
+        console.print(f"{stage.name} ...")
+        # Another run that shares the cache may be making the same output; then this one waits.
+        with FileLock(folder / ".lock"):
+            if output := _finished(folder):
+                return output
+            (folder / MANIFEST).unlink(missing_ok=True)
+            started = time.perf_counter()
+            images = self._fingerprinter
+            job = Job(
+                self.recipe,
+                folder,
+                inputs,
+                self.execution,
+                images.image_files,
+                images.image_checksums,
+            )
+            figures = importlib.import_module(f"scenemill.pipelines.stages.{stage.name}").run(job)
+            return Dataset.seal(folder, figures, time.perf_counter() - started)
+
+    def _folder(self, stage: Stage, parts: Parts) -> Path:
+        return self.cache / f"{stage.name}-{fingerprint(parts)}"
+
+
+def _inputs(stage: Stage, states: dict[str, StageState]) -> dict[str, Dataset]:
+    return {
+        name: output for name in stage.inputs if name in states and (output := states[name].output)
+    }
+
+
+def _finished(folder: Path) -> Dataset | None:
+    if not (folder / MANIFEST).exists():
+        return None
+    output = Dataset.open(folder)
+    return None if output.missing_files() else output
+
+
+def _check_rejects(stage: str, output: Dataset, limit: float) -> None:
+    counts = output.manifest.counts
+    for key, rejected in counts.items():
+        unit = key.removesuffix(" rejected")
+        if unit != key and rejected > limit * (read := counts[f"{unit} read"]):
+            reasons = sorted((-n, k) for k, n in counts.items() if k.startswith("rejected: "))
+            listed = ", ".join(f"{k.removeprefix('rejected: ')} ({-n:,})" for n, k in reasons[:3])
+            raise InputError(
+                f"{stage} rejected {rejected:,} of {read:,} {unit}, more than "
+                f"data.max_reject_share ({limit:g}) allows. Commonest reasons: {listed}. "
+                f"The records are in {output.folder / REJECTS}"
+            )
+
+
+@contextmanager
+def _exclusive(folder: Path) -> Iterator[None]:
+    lock = FileLock(folder / ".lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout as error:
+        raise InputError(f"{folder}: another run is writing to this folder") from error
+    try:
+        yield
+    finally:
+        lock.release()

@@ -1,0 +1,124 @@
+"""`scenemill run`, `status` and `verify`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from scenemill.cli.output import JsonFlag, format_value, print_json, print_table
+from scenemill.schema.errors import InputError
+
+if TYPE_CHECKING:
+    from scenemill.pipelines.runner import Runner, StageState
+    from scenemill.store.dataset import Dataset
+
+RecipePath = Annotated[Path, typer.Argument(metavar="RECIPE", help="A TOML file, as from `init`.")]
+Out = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="The run's folder.  [default: runs/RECIPE]")
+]
+Overrides = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change one setting.")
+]
+
+
+def run(
+    recipe: RecipePath,
+    beam_flags: Annotated[list[str] | None, typer.Argument(metavar="[-- BEAM FLAGS]")] = None,
+    out: Out = None,
+    until: Annotated[
+        str | None, typer.Option(metavar="STAGE", help="Run this stage and those it needs.")
+    ] = None,
+    only: Annotated[
+        str | None, typer.Option(metavar="STAGE", help="Run this stage; its inputs must be done.")
+    ] = None,
+    overrides: Overrides = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Run the stages of a recipe that are missing or stale."""
+    if until and only:
+        raise InputError("give --until or --only, not both")
+    if beam_flags and not beam_flags[0].startswith("--"):
+        raise InputError(f"{beam_flags[0]}: expected one recipe, then Beam's flags after `--`")
+    runner = _runner(recipe, out, overrides, beam_flags)
+    states = runner.run(until, only)
+    folder = runner.run_folder.folder
+    if as_json:
+        print_json({"folder": str(folder), "stages": {s.name: _describe(s) for s in states}})
+        return
+    last = states[-1]
+    if last.name == "evaluate" and last.output:
+        _print_examples(last.output)
+    rows = [
+        (s.name, "ran" if s.state == "ran" else "cached", *_time_and_figures(s.output))
+        for s in states
+        if s.output
+    ]
+    print_table("Stages", ["stage", "", "seconds", "figures"], rows)
+    print(f"The run is in {format_value(folder)}")
+
+
+def status(
+    recipe: RecipePath, out: Out = None, overrides: Overrides = None, as_json: JsonFlag = False
+) -> None:
+    """Show which stages are done, which are stale, and why."""
+    states = _runner(recipe, out, overrides, None).status()
+    if as_json:
+        print_json({"stages": {state.name: _describe(state) for state in states}})
+    else:
+        print_table("", ["stage", "state", "why"], [(s.name, s.state, s.why) for s in states])
+
+
+def verify(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run, or one stage's output.")],
+    as_json: JsonFlag = False,
+) -> None:
+    """Check every file against its checksum."""
+    from scenemill.pipelines.verification import verify_folder
+
+    checked, faults = verify_folder(folder)
+    if as_json:
+        print_json({"files": checked, "faults": faults})
+    elif faults:
+        print_table("", ["file", "fault"], faults.items())
+    else:
+        print(f"All {checked:,} files match their checksums.")
+    if faults:
+        path, fault = next(iter(faults.items()))
+        raise InputError(
+            f"{path}: {fault} ({len(faults)} of {checked:,} files are damaged). "
+            "Delete those files, and `scenemill run` makes them again."
+        )
+
+
+def _runner(
+    recipe: Path, out: Path | None, overrides: list[str] | None, beam_flags: list[str] | None
+) -> "Runner":
+    from scenemill.pipelines.execution import Execution
+    from scenemill.pipelines.runner import Runner
+    from scenemill.recipe import load_recipe
+
+    execution = Execution(beam_flags=tuple(beam_flags or ()))
+    return Runner(load_recipe(recipe, overrides or ()), out or Path("runs", recipe.stem), execution)
+
+
+def _describe(state: "StageState") -> dict[str, Any]:
+    described: dict[str, Any] = {"state": state.state, "why": state.why}
+    if state.output:
+        manifest, folder = state.output.manifest, str(state.output.folder)
+        described |= {"folder": folder, "seconds": manifest.seconds, "figures": manifest.figures}
+    return described
+
+
+def _time_and_figures(output: "Dataset") -> tuple[str, str]:
+    figures = output.manifest.figures.items()
+    listed = ", ".join(f"{name.replace('_', ' ')} {format_value(value)}" for name, value in figures)
+    return f"{output.manifest.seconds:.1f}", listed
+
+
+def _print_examples(evaluation: "Dataset") -> None:
+    from scenemill.store.files import read_json
+    from scenemill.store.tables import EXAMPLES
+
+    examples = read_json(evaluation.folder / EXAMPLES, list[dict[str, str]])
+    headers = ["question", "program", "prediction", "answer"]
+    print_table("Held-out questions", headers, [[row[key] for key in headers] for row in examples])
