@@ -8,12 +8,9 @@ from scenemill.schema.errors import InputError
 def read_text(path: Path) -> str:
     """The whole of a UTF-8 file."""
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: not UTF-8 text ({error.reason} at byte {error.start})") from None
-    if "\0" in text:
-        raise InputError(f"{path}: not UTF-8 text (it holds zero bytes)")
-    return text
 
 
 def read_lines(path: Path) -> list[tuple[int, str]]:

@@ -21,7 +21,14 @@ def test_attributes_keep_their_endings(tmp_path):
     assert lemmatize(tmp_path, b"Stripes\n", "--kind", "attribute") == "Stripes\tstripes\n"
 
 
-@pytest.mark.parametrize("encoding", ["latin-1", "utf-16-le"])
+@pytest.mark.parametrize("encoding", ["latin-1", "utf-16"])
 def test_another_encoding_is_named(tmp_path, encoding):
     with pytest.raises(InputError, match=r"labels\.txt: not UTF-8"):
         lemmatize(tmp_path, "caf\u00e9s\n".encode(encoding))
+
+
+def test_every_raw_real_name_gets_a_line(tmp_path, real_data):
+    content = (real_data / "visual-genome/raw_object_names.txt").read_bytes()
+    rows = [line.split("\t") for line in lemmatize(tmp_path, content).splitlines()]
+    assert len(rows) == 82_827
+    assert all(label and lemma for label, lemma in rows)
