@@ -11,9 +11,9 @@ from scenemill.store.dataset import Dataset
 from scenemill.store.files import read_json, replacing, write_json
 
 RECORD = "run.json"
-RECIPE = "recipe.toml"
+RECIPE = "recipe.resolved.toml"
 OUTPUTS = "outputs"
-RESULTS = ("predictions.json", "metrics.json")
+RESULTS = PREDICTIONS, METRICS = ("predictions.json", "metrics.json")
 
 
 class StageRecord(Struct, frozen=True):

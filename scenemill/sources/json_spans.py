@@ -47,7 +47,7 @@ class Span(Struct, frozen=True):
 
 
 def plan_spans(path: Path, shape: Shape, unpack_to: Path, size: int = SPAN_BYTES) -> list[Span]:
-    """The spans of a file. A packed one is first copied to `unpack_to`, so that workers can seek."""
+    """The spans of a file. A packed one is first copied to `unpack_to`, where workers can seek."""
     if not is_packed(path):
         return list(_scan(path, path, shape, size))
     unpack_to.parent.mkdir(parents=True, exist_ok=True)
