@@ -1,0 +1,94 @@
+"""The shards stage: train and val as integers, joined to their scenes by row."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from scenemill.pipelines.job import Job
+from scenemill.pipelines.sharding import Task, write_shards
+from scenemill.schema.errors import InputError, Reject
+from scenemill.schema.question import ProgramQuestion, Split
+from scenemill.schema.vocabulary import Ontology, Vocabulary
+from scenemill.store import tables
+from scenemill.store.dataset import Figures, totals
+from scenemill.store.examples import CONCEPT_TABLE, Examples, examples_table, write_examples
+from scenemill.store.files import read_json, write_json
+from scenemill.store.records import read_records
+from scenemill.store.scenes import SceneStore
+from scenemill.store.shards import ShardWriter, sorted_by_unique_key
+from scenemill.train.reasoner.concepts import ConceptTable
+from scenemill.train.reasoner.encoding import Encoder
+from scenemill.train.reasoner.tabulate import Tally, build_table, tally
+
+_SPLITS: tuple[Split, ...] = ("train", "val")
+_TALLIES = "tallies"
+_WORTH_WORKERS = 200_000  # questions
+
+
+def run(job: Job) -> Figures:
+    """Builds the concept table from train alone, then encodes both splits with it."""
+    programs, scenes = job.inputs["programs"], job.inputs["scenes"].folder.absolute()
+    parallel = programs.rows(tables.questions("train")) >= _WORTH_WORKERS
+    table = _concept_table(job, parallel)
+    table_path = (job.folder / CONCEPT_TABLE).absolute()
+    write_json(table_path, table, indent=0)
+    tasks: dict[str, Task] = {
+        f"{split}-{path.stem}": partial(_encode, path.absolute(), split, table_path, scenes)
+        for split in _SPLITS
+        for path in programs.paths(tables.questions(split))
+    }
+    receipts = write_shards("shards", job.folder, tasks, job.execution, parallel)
+    rows, _ = totals(list(receipts.values()))
+    if not rows[examples_table("train")]:
+        raise InputError(
+            f"{scenes}: no training question has a program, an answer and a scene here"
+        )
+    figures: Figures = {split: rows[examples_table(split)] for split in _SPLITS}
+    return figures | {"concepts": len(table.concepts)}
+
+
+def _concept_table(job: Job, parallel: bool) -> ConceptTable:
+    folder = job.inputs["vocabulary"].folder
+    vocabulary = read_json(folder / tables.VOCABULARY, Vocabulary)
+    ontology = read_json(folder / tables.ONTOLOGY, Ontology)
+    paths = job.inputs["programs"].paths(tables.questions("train"))
+    tasks: dict[str, Task] = {path.stem: partial(_tally, path.absolute()) for path in paths}
+    scratch = job.scratch / _TALLIES
+    receipts = write_shards("concepts", scratch, tasks, job.execution, parallel)
+    names = [name for receipt in receipts.values() for name in receipt.files]
+    return build_table(vocabulary, ontology, [read_json(scratch / name, Tally) for name in names])
+
+
+def _tally(path: Path, writer: ShardWriter) -> None:
+    write_json(writer.file(_TALLIES, ".json", 1), tally(read_records(path, ProgramQuestion)), -1)
+
+
+def _encode(path: Path, split: Split, table: Path, scenes: Path, writer: ShardWriter) -> None:
+    rows = {image_id: row for row, image_id in enumerate(SceneStore(scenes))}
+    source = tables.questions(split)
+    kept = []
+    for question in sorted_by_unique_key(
+        read_records(path, ProgramQuestion), "question_id", source
+    ):
+        writer.counts["records"] += 1
+        if reason := _fault(question, rows):
+            writer.rejects.append(Reject(source, question.question_id, reason, question.image_id))
+        else:
+            kept.append(question)
+    encoder = Encoder(read_json(table, ConceptTable))
+    examples = Examples(
+        encoder.programs([question.program for question in kept]),
+        np.array([rows[question.image_id] for question in kept]),
+        encoder.answers([question.answer for question in kept]),
+        np.array([question.balanced for question in kept]),
+    )
+    write_examples(writer, split, [question.question_id for question in kept], examples)
+
+
+def _fault(question: ProgramQuestion, scene_rows: dict[str, int]) -> str | None:
+    if not question.program:
+        return "no program"
+    if not question.answer:
+        return "no answer"
+    return None if question.image_id in scene_rows else "no scene"
