@@ -1,4 +1,5 @@
 ENV := .conda
+SPEC := environment.yml
 BIN := $(ENV)/bin
 CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool) >/dev/null && echo $(tool))))
 DEMO := runs/demo
@@ -7,14 +8,14 @@ DEMO := runs/demo
 
 env: $(ENV)/.ready
 
-$(ENV)/.ready: environment.yml
+$(ENV)/.ready: $(SPEC)
 ifeq ($(CONDA),)
 	@echo "scenemill's environment comes from conda-forge, and needs micromamba, mamba or conda on the PATH."
 	@echo "To get micromamba: https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html"
 	@exit 1
 endif
 	rm -rf $(ENV)
-	$(CONDA) env create --quiet --yes --prefix ./$(ENV) --file environment.yml
+	$(CONDA) env create --quiet --yes --prefix ./$(ENV) --file $(SPEC)
 	$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --root-user-action ignore --editable .
 	touch $@
 

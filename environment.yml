@@ -1,21 +1,36 @@
-name: scenemill
-channels: [conda-forge, nodefaults]
+# The CPU environment, which `make env` builds. detectron2's makers publish nothing on PyPI.
+channels:
+  - conda-forge
+  - nodefaults
 dependencies:
   - python=3.12
   - detectron2=0.6=cpu*
-  - pytorch=2.10=cpu*
-  - torchvision
-  - spacy
-  - spacy-model-en_core_web_sm
-  - h5py
-  - pyarrow
-  - dask-core
-  - distributed
-  - pydantic
-  - typer
-  - rich
-  - setuptools<82
-  - safetensors
-  - huggingface_hub
-  - msgspec
+  - pytorch=2.10.0=cpu*
+  - torchvision=0.25.0
+  - dask-core=2026.8.0
+  - distributed=2026.8.0
+  - filelock=4.2.0
+  - h5py=3.16.0
+  - huggingface_hub=1.32.0
+  - msgspec=0.21.1
+  - numpy=2.5.4
+  - pillow=12.3.0
+  - pyarrow=24.0.0
+  - pycocotools=2.0.11
+  - pydantic=2.14.1
+  - rich=15.0.0
+  - safetensors=0.8.0
+  - setuptools=81.0.0  # detectron2 imports pkg_resources, which 82 drops
+  - spacy=3.8.16
+  - spacy-model-en_core_web_sm=3.8.0
+  - tensorboard=2.20.0
+  - typer=0.27.3
   - pip
+  - pip:
+      - apache-beam==2.79.0  # conda-forge's is old
+      - tomli-w==1.2.0
+      - hypothesis==6.179.0
+      - import-linter==2.18
+      - mypy==2.5.0
+      - pytest==9.2.0
+      - ruff==0.17.8

@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -16,3 +18,18 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("no real data: set SCENEMILL_TEST_DATA")
     return folder
+
+
+@pytest.fixture(scope="session")
+def scenemill():
+    """Runs the command as a user does. With `fails`, it must end in one message and no more."""
+
+    def run(*arguments, fails=False, cwd=None):
+        command = [Path(sys.executable).with_name("scenemill"), *map(str, arguments)]
+        result = subprocess.run(command, capture_output=True, text=True, cwd=cwd, check=False)
+        assert (result.returncode != 0) == fails, result.stderr
+        noise = [line for line in result.stderr.splitlines() if not line.endswith(" ...")]
+        assert len(noise) == fails, result.stderr
+        return noise[0] if fails else result.stdout
+
+    return run

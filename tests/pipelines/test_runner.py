@@ -1,0 +1,68 @@
+import shutil
+
+import pytest
+from filelock import FileLock
+
+from scenemill.pipelines.runner import Runner
+from scenemill.pipelines.verification import verify_folder
+from scenemill.recipe import Recipe
+from scenemill.schema.errors import InputError
+from scenemill.sources.discovery import find_gqa
+from scenemill.sources.settings import DataSettings
+
+
+def states(found):
+    return {state.name: state.state for state in found}
+
+
+def test_a_copy_of_the_data_and_the_run_reruns_nothing(gqa, tmp_path):
+    assert set(states(Runner(gqa.recipe(), tmp_path / "a").run("vocabulary")).values()) == {"ran"}
+    data = shutil.copytree(gqa.folder, tmp_path / "moved")
+    (tmp_path / "a").rename(tmp_path / "b")
+    runner = Runner(Recipe(data=DataSettings(gqa=find_gqa(data))), tmp_path / "b")
+    assert (tmp_path / "b" / "outputs" / "vocabulary" / "vocabulary.json").is_file()
+    assert set(states(runner.run("vocabulary")).values()) == {"done"}
+
+
+def test_status_names_the_setting_or_file_that_changed(gqa, tmp_path):
+    Runner(gqa.recipe(), tmp_path).run("vocabulary")
+    status = Runner(gqa.recipe(vocabulary={"classes": 4}), tmp_path).status()
+    assert [(s.name, s.why) for s in status if s.state == "stale"] == [
+        ("vocabulary", "changed: vocabulary.classes")
+    ]
+    shutil.copy(gqa.folder / "images" / "1.jpg", gqa.folder / "images" / "new.jpg")
+    gqa.write("val_questions.json", {"05": gqa.question(5) | {"answer": "color0"}})
+    status = Runner(gqa.recipe(), tmp_path).status()
+    assert status[0].why == "changed: the images, data.gqa.val[0]"
+    assert states(status)["vocabulary"] == "waiting"
+
+
+def test_a_stage_whose_own_inputs_stand_is_not_rerun(gqa, tmp_path):
+    Runner(gqa.recipe(), tmp_path).run("vocabulary")
+    gqa.write("testdev_questions.json", {"99": gqa.question(6)})
+    found = Runner(gqa.recipe(), tmp_path).run("vocabulary")
+    assert states(found) == {"ingest": "ran", "vocabulary": "done"}
+
+
+def test_a_damaged_shard_is_found_and_only_it_is_made_again(gqa, tmp_path):
+    output = Runner(gqa.recipe(), tmp_path).run("programs")[-1].output
+    (train,), (val,) = output.paths("questions/train"), output.paths("questions/val")
+    written = val.stat().st_mtime_ns
+    train.write_bytes(train.read_bytes()[::-1])
+    assert verify_folder(tmp_path)[1] == {str(train): "wrong checksum"}
+    train.unlink()
+    assert states(Runner(gqa.recipe(), tmp_path).run("programs"))["programs"] == "ran"
+    assert verify_folder(tmp_path)[1] == {}
+    assert val.stat().st_mtime_ns == written
+
+
+def test_only_needs_its_inputs_and_a_stage_that_exists(gqa, tmp_path):
+    with pytest.raises(InputError, match="programs needs ingest, which is missing"):
+        Runner(gqa.recipe(), tmp_path).run(only="programs")
+    with pytest.raises(InputError, match="no stage 'detector'"):
+        Runner(gqa.recipe(scenes={"kind": "gold"}), tmp_path).run(until="detector")
+
+
+def test_two_runs_cannot_share_a_folder(gqa, tmp_path):
+    with FileLock(tmp_path / ".lock"), pytest.raises(InputError, match="another run"):
+        Runner(gqa.recipe(), tmp_path).run("ingest")

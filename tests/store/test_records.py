@@ -1,0 +1,20 @@
+import msgspec
+from hypothesis import given
+from hypothesis import strategies as st
+
+from scenemill.schema.graph import Relation, SceneGraph, SceneObject
+from scenemill.store.records import from_table, to_table
+
+TEXT, NUMBER = st.text(max_size=4), st.integers(0, 1000)
+OBJECTS = st.builds(SceneObject, TEXT, TEXT, st.tuples(*[NUMBER] * 4), st.lists(TEXT, max_size=2))
+RELATIONS = st.builds(Relation, NUMBER, TEXT, NUMBER)
+GRAPHS = st.builds(
+    SceneGraph, TEXT, NUMBER, NUMBER, st.lists(OBJECTS, max_size=3), st.lists(RELATIONS, max_size=3)
+)
+
+
+@given(st.lists(GRAPHS, max_size=4), st.integers(0, 4))
+def test_records_come_back_as_plain_pyarrow_reads_them(graphs, start):
+    table = to_table(graphs, SceneGraph).slice(min(start, len(graphs)))
+    plain = msgspec.convert(table.to_pylist(), list[SceneGraph])
+    assert from_table(table, SceneGraph) == plain == graphs[start:]
