@@ -1,6 +1,7 @@
 """From a program to the actions that write it, and back."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from scenemill.parse.seq2graph.grammar import (
@@ -34,8 +35,10 @@ def fillings(node: Node, slot: int = ANSWER_SLOT, shares: bool = False) -> Itera
     action = SHAPE_ACTIONS[Shape.of(node)]
     yield Filling(slot, action, node)
     slots = iter(OPENED[action])
-    for label in filter(None, (node.attribute, *node.concepts)):
-        yield Filling(next(slots), label, node)
+    for concept in node.concepts:
+        yield Filling(next(slots), concept, node)
+    if SIGNATURES[node.operation].attribute != "never":
+        yield Filling(next(slots), node.attribute, node)
     if shares:
         yield Filling(next(slots), SHARE, node)
         return
@@ -46,8 +49,7 @@ def fillings(node: Node, slot: int = ANSWER_SLOT, shares: bool = False) -> Itera
 def to_program(actions: Iterator[tuple[int, int]], words: Words, lexicon: Lexicon) -> Program:
     """The canonical program of (action, span) pairs. Only COPY reads its span."""
 
-    def label(is_name: bool = False) -> str:
-        action, span = next(actions)
+    def label(action: int, span: int, is_name: bool = False) -> str:
         if action == COPY:
             return lexicon.read(words[slice(*span_bounds(span))], is_name)
         return lexicon.labels[action - FIRST_LABEL][1]
@@ -57,9 +59,10 @@ def to_program(actions: Iterator[tuple[int, int]], words: Words, lexicon: Lexico
         if action == SHARE:
             assert earlier is not None
             return earlier.inputs[0]
-        operation, has_attribute, count, negated = SHAPES[action]
-        attribute = label() if has_attribute else ""
-        concepts = tuple([label(takes_names(operation, attribute)) for _ in range(count)])
+        operation, count, negated = SHAPES[action]
+        written = list(islice(actions, count))
+        attribute = "" if SIGNATURES[operation].attribute == "never" else label(*next(actions))
+        concepts = tuple([label(*pair, takes_names(operation, attribute)) for pair in written])
         inputs: list[Node] = []
         for _ in SIGNATURES[operation].inputs:
             inputs.append(node(inputs[0] if inputs else earlier))

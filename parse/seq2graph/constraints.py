@@ -107,7 +107,8 @@ def _fitting(slot: Slot, labels: Sequence[Label]) -> list[bool]:
     row[SHARE] = slot.kind == "objects" and slot.owner is not None and _checks_one(slot.owner)
     row[COPY] = slot.kind == "concept"
     row[END] = slot.kind == "end"
-    return row + [kind == slot.kind for kind, _ in labels]
+    optional = slot.owner is not None and SIGNATURES[slot.owner.operation].attribute == "optional"
+    return row + [kind == slot.kind and (optional or text != "") for kind, text in labels]
 
 
 def _side(slot: Slot) -> int:

@@ -6,8 +6,9 @@ import torch
 from torch import Tensor
 
 from scenemill.parse.seq2graph.constraints import Drafts
+from scenemill.parse.seq2graph.encoder import Encoded
 from scenemill.parse.seq2graph.grammar import COPY, END, END_SLOT
-from scenemill.parse.seq2graph.network import Encoded, Network
+from scenemill.parse.seq2graph.network import Network
 
 
 class Decoded(NamedTuple):

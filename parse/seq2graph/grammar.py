@@ -1,7 +1,7 @@
 """The decoder's actions, and the slots that they fill. All of it follows from SIGNATURES.
 
 A program is written in pre-order. A node is an action that gives its `Shape`, which opens a slot
-for the attribute, one for each concept and one for each input. The next action fills the first
+for each concept, one for the attribute and one for each input. The next action fills the first
 open slot, so a new node's edge leads to that slot's owner. SHARE fills a slot with an earlier node
 instead, which so gets its second parent.
 """
@@ -24,21 +24,22 @@ class Shape(NamedTuple):
     """A node without its labels and inputs."""
 
     operation: Operation
-    has_attribute: bool
     concepts: int
     negated: bool
 
     @classmethod
     def of(cls, node: Node) -> "Shape":
         """The shape of a node."""
-        return cls(node.operation, bool(node.attribute), len(node.concepts), node.negated)
+        return cls(node.operation, len(node.concepts), node.negated)
 
     @property
     def opens(self) -> tuple[SlotKind, ...]:
         """The kinds of its slots, in the order in which they are filled."""
-        attribute: tuple[SlotKind, ...] = ("attribute",) * self.has_attribute
+        signature = SIGNATURES[self.operation]
+        attribute: tuple[SlotKind, ...] = () if signature.attribute == "never" else ("attribute",)
         concepts: tuple[SlotKind, ...] = ("concept",) * self.concepts
-        return attribute + concepts + SIGNATURES[self.operation].inputs
+        # The attribute comes second, as it often follows from the concepts.
+        return concepts + attribute + signature.inputs
 
 
 class Slot(NamedTuple):
@@ -50,10 +51,9 @@ class Slot(NamedTuple):
 
 
 def _shapes() -> Iterator[Shape]:
-    attributes = {"never": [False], "optional": [False, True], "always": [True]}
     for operation, signature in SIGNATURES.items():
         negations = [False, True] if signature.negatable else [False]
-        for choice in product(attributes[signature.attribute], signature.concepts, negations):
+        for choice in product(signature.concepts, negations):
             yield Shape(operation, *choice)
 
 

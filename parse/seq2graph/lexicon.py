@@ -33,7 +33,8 @@ class Lexicon:
         """The concept that copied words stand for."""
         text = " ".join(span)
         if is_name:
-            return self.names.get(text) or name_lemma(text)
+            lemma = name_lemma(text)
+            return self.names.get(text) or self._names_by_letters.get(_letters(lemma), lemma)
         return self.concepts.get(text) or self._concepts_by_stems.get(stems(span), text)
 
     @cached_property
@@ -41,5 +42,16 @@ class Lexicon:
         return {feature: number for number, feature in enumerate(self.features, start=1)}
 
     @cached_property
+    def _names_by_letters(self) -> dict[str, str]:
+        return {_letters(name): name for name in reversed(self.names.values())}
+
+    @cached_property
     def _concepts_by_stems(self) -> dict[Words, str]:
-        return {stems(split_words(concept)): concept for concept in self.concepts.values()}
+        return {
+            stems(split_words(concept)): concept for concept in reversed(self.concepts.values())
+        }
+
+
+def _letters(name: str) -> str:
+    """What `side walk` and `sidewalk`, or `tshirt` and `t-shirt`, have in common."""
+    return name.replace(" ", "").replace("-", "")

@@ -1,4 +1,4 @@
-"""The encoder over words and the decoder over actions."""
+"""The network: an encoder, and a decoder that attends to its words and points at them."""
 
 from typing import NamedTuple
 
@@ -7,53 +7,20 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from scenemill.parse.seq2graph.constraints import Rules
+from scenemill.parse.seq2graph.encoder import Encoded, Encoder
 from scenemill.parse.seq2graph.grammar import COPY, FIRST_LABEL, MAX_SPAN, SLOTS
 from scenemill.parse.seq2graph.lexicon import Lexicon
 from scenemill.parse.seq2graph.settings import Architecture
+from scenemill.parse.seq2graph.trail import MARKS, Trail, score_marks, span_ends
 
-State = tuple[Tensor, Tensor]
 _HEADS = 2
 
 
-class Encoded(NamedTuple):
-    """A batch of questions, ready for the decoder."""
+class State(NamedTuple):
+    """What the decoder carries from step to step."""
 
-    words: Tensor  # [questions, words, width]
-    keys: Tensor  # [questions, words, width]
-    summary: Tensor  # [questions, 1, width]
-    padding: Tensor  # [questions, 1, words]: 0 on a word, -inf past the end
-
-
-class Encoder(nn.Module):
-    """A bidirectional LSTM. A question's vectors do not depend on how far it is padded."""
-
-    def __init__(self, architecture: Architecture, features: int) -> None:
-        super().__init__()
-        width = architecture.width
-        self.embedding = nn.Embedding(features + 1, width)
-        nn.init.normal_(self.embedding.weight, std=0.2)
-        self.forwards, self.backwards = (
-            nn.ModuleList(
-                nn.LSTM(width, width // 2, batch_first=True)
-                for _ in range(architecture.encoder_layers)
-            )
-            for _ in range(2)
-        )
-        self.keys = nn.Linear(width, width)
-        self.dropout = nn.Dropout(architecture.dropout)
-
-    def forward(self, features: Tensor, lengths: Tensor) -> Encoded:
-        """`features` is [questions, words, 3] and `lengths` [questions]."""
-        places = torch.arange(features.shape[1], device=features.device)
-        words = self.dropout(self.embedding(features).sum(2))
-        # Reversing each question in place spares packed sequences, which are slow on a CPU.
-        mirror = ((lengths[:, None] - 1 - places) % len(places))[..., None].expand_as(words)
-        for forwards, backwards in zip(self.forwards, self.backwards, strict=True):
-            behind = backwards(words.gather(1, mirror))[0].gather(1, mirror[..., ::2])
-            words = words + torch.cat([forwards(words)[0], behind], 2)
-        padding = torch.where(places < lengths[:, None], 0.0, -torch.inf)
-        summary = (words + padding[..., None]).amax(1, keepdim=True)
-        return Encoded(words, self.keys(words), summary, padding[:, None])
+    recurrent: tuple[Tensor, Tensor] | None
+    trail: Trail
 
 
 class Network(nn.Module):
@@ -73,6 +40,8 @@ class Network(nn.Module):
         self.recurrence = nn.LSTM(width, width, batch_first=True)
         self.query = nn.Linear(width, width)
         self.blend = nn.Linear(2 * width, width)
+        self.attention_marks = nn.Linear(width, _HEADS * MARKS)
+        self.span_marks = nn.Linear(width, 2 * MARKS)
         self.action_head = nn.Linear(width, actions)
         self.span_head = nn.Linear(width, 2 * width + MAX_SPAN)
         self.dropout = nn.Dropout(architecture.dropout)
@@ -91,41 +60,45 @@ class Network(nn.Module):
         Returns the log probabilities of actions, [questions, steps, actions] like `allowed`,
         and of spans, [questions, steps, words * MAX_SPAN].
         """
+        state = state or State(None, Trail.start(encoded.words))
+        copies = last_actions == COPY
         inputs = (
             self.slot_embedding(slots)
             + self.action_embedding(last_actions)
             + self.from_summary(encoded.summary)
-            + self._copied(encoded, last_spans) * (last_actions == COPY)[..., None]
+            + self._copied(encoded, last_spans) * copies[..., None]
         )
-        hidden, state = self.recurrence(self.dropout(inputs), state)
-        hidden = hidden + functional.gelu(
-            self.blend(torch.cat([hidden, self._attend(encoded, hidden)], 2))
-        )
-        hidden = self.dropout(hidden)
+        hidden, recurrent = self.recurrence(self.dropout(inputs), state.recurrent)
+        marks, trail = state.trail.follow(copies, last_spans)
+        context = self._attend(encoded, hidden, marks)
+        hidden = self.dropout(hidden + functional.gelu(self.blend(torch.cat([hidden, context], 2))))
         actions = self.action_head(hidden).masked_fill(~allowed, -torch.inf)
-        return actions.log_softmax(2), self._span_scores(encoded, hidden).log_softmax(2), state
+        spans = self._span_scores(encoded, hidden, marks)
+        return actions.log_softmax(2), spans.log_softmax(2), State(recurrent, trail)
 
     def _copied(self, encoded: Encoded, spans: Tensor) -> Tensor:
         """Tells the decoder which words it has just taken."""
-        first = spans // MAX_SPAN
-        ends = torch.stack([first, first + spans % MAX_SPAN], 2).flatten(1)
+        ends = torch.stack(span_ends(spans), 2).flatten(1)
         words = encoded.words.take_along_dim(ends[..., None], 1)
         return self.from_copied(words.view(*spans.shape, -1))
 
-    def _attend(self, encoded: Encoded, hidden: Tensor) -> Tensor:
+    def _attend(self, encoded: Encoded, hidden: Tensor, marks: Tensor) -> Tensor:
         queries, keys, values = (
             tensor.unflatten(2, (_HEADS, -1)).transpose(1, 2)
             for tensor in (self.query(hidden), encoded.keys, encoded.words)
         )
         scores = queries @ keys.mT * keys.shape[-1] ** -0.5 + encoded.padding[:, None]
+        scores = scores + score_marks(self.attention_marks(hidden), marks)
         return (scores.softmax(3) @ values).transpose(1, 2).flatten(2)
 
-    def _span_scores(self, encoded: Encoded, hidden: Tensor) -> Tensor:
+    def _span_scores(self, encoded: Encoded, hidden: Tensor, marks: Tensor) -> Tensor:
         """A span scores by its first word, its last word and its length."""
         width = hidden.shape[2]
         *queries, length = self.span_head(hidden).split([width, width, MAX_SPAN], 2)
         first, last = (
             query @ encoded.words.mT * width**-0.5 + encoded.padding for query in queries
         )
+        first_bias, last_bias = score_marks(self.span_marks(hidden), marks).unbind(1)
+        first, last = first + first_bias, last + last_bias
         last = functional.pad(last, (0, MAX_SPAN - 1), value=-torch.inf).unfold(2, MAX_SPAN, 1)
         return (first[..., None] + last + length[:, :, None]).flatten(2)

@@ -14,8 +14,9 @@ from safetensors.torch import load_file, save_file
 from scenemill.featurize.device import default_device
 from scenemill.parse.seq2graph.actions import to_program
 from scenemill.parse.seq2graph.decoding import decode
+from scenemill.parse.seq2graph.encoder import Encoded
 from scenemill.parse.seq2graph.lexicon import Lexicon
-from scenemill.parse.seq2graph.network import Encoded, Network
+from scenemill.parse.seq2graph.network import Network
 from scenemill.parse.seq2graph.settings import Architecture
 from scenemill.parse.seq2graph.words import Words, check_question
 from scenemill.schema.errors import InputError

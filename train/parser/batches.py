@@ -14,12 +14,10 @@ from scenemill.parse.seq2graph.grammar import COPY, END, END_SLOT, span_bounds, 
 from scenemill.parse.seq2graph.lexicon import UNKNOWN_FEATURE
 from scenemill.parse.seq2graph.parser import Parser
 from scenemill.train.loop import shuffled_batches
-from scenemill.train.parser.examples import Example, Examples
+from scenemill.train.parser.examples import Example, Examples, Phrases
 from scenemill.train.parser.settings import ParserTraining
 
 _SORTED_TOGETHER = 4
-
-Phrases = dict[int, list[tuple[int, ...]]]
 
 
 class Batch(NamedTuple):
@@ -40,7 +38,7 @@ class Batches:
         self._settings = settings
         self._device = parser.device
         self._features = np.array([parser.lexicon.feature_numbers(w) for w in examples.words])
-        self._phrases = {group: list(phrases) for group, phrases in examples.phrases.items()}
+        self._phrases = examples.phrases()
 
     def __call__(self, start: int) -> Iterator[Batch]:
         """The batches of every step from `start` on."""

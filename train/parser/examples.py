@@ -3,6 +3,7 @@
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from itertools import chain, islice
 from typing import NamedTuple
 
 from scenemill.parse.seq2graph.actions import Filling, fillings
@@ -11,7 +12,13 @@ from scenemill.parse.seq2graph.lexicon import Label, Lexicon, word_features
 from scenemill.parse.seq2graph.words import Words, split_words, stems
 from scenemill.schema.program import NAME, Program, to_tree
 from scenemill.schema.question import ProgramQuestion
-from scenemill.train.parser.alignment import find_spans, in_mention_order
+from scenemill.train.parser.alignment import find_spans, in_mention_order, is_copied
+from scenemill.train.parser.synonyms import mine_synonyms
+
+_MINED_QUESTIONS = 50_000
+_ARTICLES = ("a", "an", "the")
+
+Phrases = dict[int, list[tuple[int, ...]]]
 
 
 class Example(NamedTuple):
@@ -29,15 +36,17 @@ class Examples:
 
     def __init__(self, questions: Iterable[ProgramQuestion]) -> None:
         self.words: dict[str, int] = {}
-        # Phrases that were copied into the same kind of place, and so can stand for each other.
-        self.phrases: dict[int, Counter[tuple[int, ...]]] = defaultdict(Counter)
-        self._groups: dict[tuple[str, ...], int] = {}
+        self._phrases: dict[int, dict[tuple[int, ...], None]] = defaultdict(dict)
+        self._groups: dict[tuple[bool, bool, str, bool], int] = {}
         # Some operations need an attribute, so there is always one to generate.
         self._labels: dict[Label, int] = {("attribute", NAME): 0}
         self._readings: Counter[tuple[bool, str, str]] = Counter()
         self._columns = [array("i") for _ in Example._fields]
         self._word_ends, self._action_ends = array("q", [0]), array("q", [0])
-        for question in questions:
+        questions = iter(questions)
+        first = list(islice(questions, _MINED_QUESTIONS))
+        self._synonyms = mine_synonyms(first)
+        for question in chain(first, questions):
             self._add(split_words(question.text), question.program)
 
     def __len__(self) -> int:
@@ -51,15 +60,24 @@ class Examples:
             *[column[start:end].tolist() for column in others],
         )
 
+    def phrases(self) -> Phrases:
+        """By group, the phrases that were copied into one role and can stand for each other."""
+        return {group: list(phrases) for group, phrases in self._phrases.items()}
+
     def _add(self, question: Words, program: Program) -> None:
         words, slots, actions, spans, groups = self._columns
         words.extend([self.words.setdefault(word, len(self.words)) for word in question])
         stemmed = stems(question)
         steps = list(fillings(in_mention_order(to_tree(program), stemmed)))
-        concepts = [str(step.value) for step in steps if SLOTS[step.slot].kind == "concept"]
-        found = iter(find_spans(concepts, stemmed))
-        for step in steps:
-            span = next(found) if SLOTS[step.slot].kind == "concept" else None
+        wanted = {
+            place: str(step.value)
+            for place, step in enumerate(steps)
+            if SLOTS[step.slot].kind == "concept" and is_copied(step.node)
+        }
+        spans_found = find_spans(list(wanted.values()), stemmed, self._synonyms)
+        found = dict(zip(wanted, spans_found, strict=True))
+        for place, step in enumerate(steps):
+            span = found.get(place)
             slots.append(step.slot)
             actions.append(self._action(step) if span is None else COPY)
             spans.append(span or 0)
@@ -91,7 +109,9 @@ class Examples:
         phrase, node = question[start:end], step.node
         is_name = takes_names(node.operation, node.attribute)
         self._readings[is_name, " ".join(phrase), str(step.value)] += 1
-        place = (node.operation, node.attribute, *question[start - 1 : start])
-        group = self._groups.setdefault(place, len(self._groups))
-        self.phrases[group][tuple([self.words[word] for word in phrase])] += 1
+        is_relation = len(node.inputs) == 2
+        after_article = start > 0 and question[start - 1] in _ARTICLES
+        role = (is_name, is_relation, node.attribute, after_article)
+        group = self._groups.setdefault(role, len(self._groups))
+        self._phrases[group][tuple([self.words[word] for word in phrase])] = None
         return group
