@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from functools import cache
-from itertools import pairwise
+from itertools import accumulate, chain, pairwise
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from msgspec import Struct, inspect
@@ -29,8 +31,7 @@ def schema_of(kind: type[Struct]) -> pa.Schema:
 
 def to_table[T: Struct](records: Sequence[T], kind: type[T]) -> pa.Table:
     """Records as an Arrow table."""
-    rows = pa.array(msgspec.to_builtins(records), pa.struct(schema_of(kind)))
-    return pa.Table.from_struct_array(rows)
+    return pa.Table.from_struct_array(_array(records, pa.struct(schema_of(kind))))
 
 
 def from_table[T: Struct](table: pa.Table, kind: type[T]) -> list[T]:
@@ -58,6 +59,18 @@ def _arrow_type(info: inspect.Type) -> pa.DataType:
         case inspect.CollectionType(item_type=item) | inspect.TupleType(item_types=(item, *_)):
             return pa.list_(_arrow_type(item))
     return _SCALARS[type(info)]
+
+
+def _array(values: Sequence[Any], kind: pa.DataType) -> pa.Array:
+    """Column by column, which spares making a dict of each record."""
+    if pa.types.is_struct(kind):
+        columns = [_array(list(map(attrgetter(f.name), values)), f.type) for f in kind]
+        return pa.StructArray.from_arrays(columns, fields=list(kind))
+    if pa.types.is_list(kind):
+        offsets = np.fromiter(accumulate(map(len, values), initial=0), np.int32)
+        items = _array(list(chain.from_iterable(values)), kind.value_type)
+        return pa.ListArray.from_arrays(offsets, items)
+    return pa.array(values, kind)
 
 
 def _values(array: pa.Array) -> list[Any]:
