@@ -36,10 +36,10 @@ class Shape(NamedTuple):
     def opens(self) -> tuple[SlotKind, ...]:
         """The kinds of its slots, in the order in which they are filled."""
         signature = SIGNATURES[self.operation]
-        attribute: tuple[SlotKind, ...] = () if signature.attribute == "never" else ("attribute",)
-        concepts: tuple[SlotKind, ...] = ("concept",) * self.concepts
-        # The attribute comes second, as it often follows from the concepts.
-        return concepts + attribute + signature.inputs
+        labels: list[SlotKind] = ["concept"] * self.concepts
+        if signature.attribute != "never":
+            labels.append("attribute")  # after the concepts, as it often follows from them
+        return (*labels, *signature.inputs)
 
 
 class Slot(NamedTuple):

@@ -18,6 +18,7 @@ from scenemill.train.parser.examples import Example, Examples, Phrases
 from scenemill.train.parser.settings import ParserTraining
 
 _SORTED_TOGETHER = 4
+_ENDING_HIDDEN = 0.25
 
 
 class Batch(NamedTuple):
@@ -64,9 +65,10 @@ class Batches:
     def _collate(self, examples: list[Example], generator: np.random.Generator) -> Batch:
         words, slots, actions, spans, _ = zip(*examples, strict=True)
         features = self._features[_padded(words, 0)]
-        # A hidden word keeps its ending, like most words that training never saw.
-        hidden = generator.random(features.shape[:2]) < self._settings.word_dropout
+        hidden = _hide(examples, features.shape[1], self._settings.word_dropout, generator)
         features[hidden, :2] = UNKNOWN_FEATURE
+        # Most words that training never saw still have an ending that it did.
+        features[hidden & (generator.random(hidden.shape) < _ENDING_HIDDEN), 2] = UNKNOWN_FEATURE
         lengths = np.array([len(question) for question in words])
         targets = (_padded(slots, END_SLOT), _padded(actions, END), _padded(spans, 0))
         arrays = (features, lengths, *targets)
@@ -95,6 +97,19 @@ def swap_concepts(
     for step in copies:
         spans[step] = moved[spans[step]]
     return example._replace(words=words + example.words[done:], spans=spans)
+
+
+def _hide(
+    examples: list[Example], width: int, rate: float, generator: np.random.Generator
+) -> np.ndarray:
+    """Single words, and whole compounds, which would seldom be hidden word by word."""
+    hidden = generator.random((len(examples), width)) < rate
+    for row, example in enumerate(examples):
+        for span in example.spans:
+            start, end = span_bounds(span)
+            if end - start > 1 and generator.random() < rate:
+                hidden[row, start:end] = True
+    return hidden
 
 
 def _padded(rows: tuple[list[int], ...], filler: int) -> np.ndarray:

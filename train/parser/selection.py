@@ -11,8 +11,7 @@ from scenemill.store import tables
 from scenemill.store.dataset import Dataset
 from scenemill.train.parser.settings import ParserTraining
 
-FEWEST_VAL_QUESTIONS = 100
-"""With fewer than this, val says too little, and a part of train chooses the checkpoint."""
+_FEWEST_VAL_QUESTIONS = 100  # with fewer, a part of train chooses the checkpoint
 _HELD_BACK_ONE_IN = 20
 
 
@@ -31,7 +30,9 @@ class Selection:
         """The distinct training questions. The fields are complete once this is used up."""
         wanted = self.settings.validation_questions
         self.validation = [question for _, question in self._usable("val", wanted)]
-        if len(self.validation) < min(wanted, FEWEST_VAL_QUESTIONS):
+        enough = len(self.validation) >= _FEWEST_VAL_QUESTIONS
+        self.counts["val: used" if enough else "val: too few"] = len(self.validation)
+        if not enough:
             self.validation, self.validated_on = [], "train"
         rows = min(self.programs.rows(tables.questions("train")), self.settings.max_questions)
         stride = max(_HELD_BACK_ONE_IN, rows // wanted + 1)
@@ -53,12 +54,14 @@ class Selection:
         """Of at most `most` rows, evenly spread, those with a program and a readable text."""
         table = tables.questions(split)
         rows = self.programs.rows(table)
+        self.counts["questions read"] += rows
         for row, question in enumerate(self.programs.records(table, ProgramQuestion)):
             if row * most % rows >= most:
                 self.counts[f"{split}: over the limit"] += 1
             elif not question.program:
                 self.counts[f"{split}: no program"] += 1
             elif fault := question_fault(words := split_words(question.text)):
+                self.counts["questions rejected"] += 1
                 self.rejects.append(Reject(table, question.question_id, f"question {fault}"))
             else:
                 yield words, question

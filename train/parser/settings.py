@@ -17,6 +17,6 @@ class ParserTraining(Settings):
     swap_rate: float = Field(0.3, ge=0, le=1)
     word_dropout: float = Field(0.05, ge=0, lt=1)
     max_questions: int = Field(2_000_000, ge=1)
-    validation_questions: int = Field(5000, ge=1)
+    validation_questions: int = Field(5000, ge=200)
     validate_steps: int = Field(1000, ge=1)
     seed: int = Field(0, ge=0)
