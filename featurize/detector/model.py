@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import torch
 from detectron2.layers import ShapeSpec
-from detectron2.modeling import FPN, ResNet
+from detectron2.modeling import FPN, Backbone, ResNet
 from detectron2.modeling.backbone.fpn import LastLevelMaxPool
 from detectron2.modeling.poolers import ROIPooler
 from detectron2.modeling.roi_heads import FastRCNNConvFCHead
@@ -48,12 +48,13 @@ class Images(NamedTuple):
 
     def to(self, device: torch.device) -> Self:
         """The same batch on a device."""
-        return self._make(tensor.to(device, non_blocking=True) for tensor in self)
+        return type(self)(*(tensor.to(device, non_blocking=True) for tensor in self))
 
 
 class Detector(nn.Module):
     """The classifier has a column for each class of the vocabulary; NULL's is the background."""
 
+    backbone: Backbone
     mean: Tensor
     deviation: Tensor
 

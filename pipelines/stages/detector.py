@@ -30,6 +30,8 @@ def run(job: Job) -> Figures:
     held_out = list(islice(annotations.annotated(held_out=True), settings.evaluation_images))
     metrics, rejects = evaluate_detector(job.folder, held_out, job.image_files)
     writer.rejects += rejects
+    read = len(examples.files) + len(held_out)
+    writer.counts.update({"images read": read, "images rejected": len(writer.rejects)})
     writer.finish()
     scores = {name: round(value, 1) for name, value in metrics.figures().items()}
     return {"trained on": len(examples.files), "scored on": metrics.images, **scores}

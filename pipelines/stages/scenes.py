@@ -36,7 +36,7 @@ def run(job: Job) -> Figures:
         tasks = dict.fromkeys(annotations.shards, partial(_write_gold, annotations, settings))
     else:
         detector = job.inputs["detector"]
-        model = (detector.folder.absolute(), detector.digest, settings)
+        model = (detector.folder.absolute(), detector.digest(), settings)
         vocabulary, size = _extractor(*model).vocabulary, _extractor(*model).vector_size
         ids = sorted(image.image_id for image in ingest.records(IMAGES, ImageRecord))
         shards = batched((job.image_files[key] for key in ids), settings.images_per_shard)
@@ -69,6 +69,7 @@ def _write_detected(
 ) -> None:
     found = list(_extractor(folder, digest, settings).scenes(files))
     writer.rejects += [each for each in found if isinstance(each, Reject)]
+    writer.counts.update({"images read": len(found), "images rejected": len(writer.rejects)})
     _write(writer, [each for each in found if isinstance(each, Scene)], settings)
 
 

@@ -1,6 +1,7 @@
 """The detector's training images, and the batches made of them."""
 
 import re
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import NamedTuple, Self
@@ -37,7 +38,7 @@ class Targets(NamedTuple):
 
     def to(self, device: torch.device) -> Self:
         """The same targets on a device."""
-        return self._make(tensor.to(device, non_blocking=True) for tensor in self)
+        return type(self)(*(tensor.to(device, non_blocking=True) for tensor in self))
 
 
 class Batch(NamedTuple):
@@ -77,26 +78,21 @@ class Examples(Dataset[Batch]):
 
     def batches(self, start: int) -> Iterator[Batch]:
         """The batches of every step from `start` on, whatever the number of workers."""
-        loader = DataLoader(
-            self,
-            batch_size=None,
-            sampler=islice(self.draws(start), self.settings.steps - start),
-            num_workers=min(self.settings.loader_workers, torch.get_num_threads()),
-            pin_memory=torch.cuda.is_available(),
-        )
-        return iter(loader)
+        draws = islice(self.draws(start), self.settings.steps - start)
+        workers, pin = self.settings.loader_workers, torch.cuda.is_available()
+        with warnings.catch_warnings(action="ignore"):  # of more workers than cores
+            return iter(DataLoader(self, None, sampler=draws, num_workers=workers, pin_memory=pin))
 
     def draws(self, start: int) -> Iterator[Draw]:
         """Shuffled, but with images of like shape together, which saves padding."""
         count, size, seed = len(self.files), self.settings.batch_size, self.settings.seed
-        together = max(1, min(_BATCHES_SORTED_TOGETHER, count // size))
+        together = max(1, min(_BATCHES_SORTED_TOGETHER, count // size)) if size > 1 else 1
         first, skipped = divmod(start, together)
         for number, rows in enumerate(shuffled_batches(count, size * together, seed, first), first):
             random = np.random.default_rng([seed, number, 1])
             parts = np.array_split(rows[np.argsort(self._aspects[rows], stable=True)], together)
             for place, part in enumerate(random.permutation(together)):
-                # With very few images a part can be empty; it then takes them all.
-                images = parts[part] if len(parts[part]) else rows
+                images = parts[part]
                 flips = self.settings.flip & (random.random(len(images)) < 0.5)
                 if place >= skipped:
                     yield list(zip(images.tolist(), flips.tolist(), strict=True))

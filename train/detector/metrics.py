@@ -55,7 +55,7 @@ class DetectionMetrics:
     def _match(self, overlaps: np.ndarray, classes: np.ndarray, scores: np.ndarray) -> None:
         """Best first, each detection takes the free object of its class that it overlaps most."""
         for row, column, score in zip(overlaps, classes.tolist(), scores.tolist(), strict=True):
-            nearest = row.argmax()
+            nearest = len(row) - 1 - row[::-1].argmax()  # of equals the last, as in COCO
             if hit := bool(row[nearest] >= IOU_THRESHOLD):
                 overlaps[:, nearest] = 0
             self._outcomes[column].append((score, hit))

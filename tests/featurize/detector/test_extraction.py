@@ -1,0 +1,96 @@
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from torchvision.ops import nms
+
+from scenemill.featurize.detector.extraction import Extractor
+from scenemill.featurize.detector.model import Images
+from scenemill.featurize.detector.settings import SceneSettings
+from scenemill.schema.errors import InputError, Reject
+from scenemill.schema.image import ImageFile
+from scenemill.sources.images import read_resized
+
+SIX = {"min_boxes": 6, "max_boxes": 6}
+
+
+def noise_files(folder, sizes):
+    files = []
+    for index, size in enumerate(sizes):
+        coarse = np.random.default_rng(index).integers(0, 256, (9, 9, 3), np.uint8)
+        Image.fromarray(coarse).resize(size).save(path := folder / f"{index}.png")
+        files.append(ImageFile(str(index), str(path)))
+    return files
+
+
+def extract(folder, files, **settings):
+    scenes = Extractor(folder, SceneSettings(**settings)).scenes(files)
+    return {scene.image_id: scene for scene in scenes}
+
+
+@torch.no_grad()
+def plain_scene(detector, pixels, count):
+    """Unfolded norms, a box for every class, and NMS in a loop."""
+    images = Images.stack([pixels])
+    maps = detector.feature_maps(images)
+    regions, valid = detector.rpn.propose(detector.rpn(maps), images.sizes, 20)
+    regions = regions[valid]
+    features = detector.region_features(maps, regions[None])[0]
+    scores = detector.classifier(features).softmax(1)
+    regressor, found = detector.regressor, {}
+    for column in (0, 1, 3, 4):
+        deltas = features @ regressor.weight[column].view(4, -1).T + regressor.bias[column]
+        boxes = regressor.transform.apply_deltas(deltas, regions)
+        boxes = boxes.clamp(min=0).minimum(images.sizes.repeat(1, 2))
+        for row in nms(boxes, scores[:, column], 0.3).tolist():
+            if row not in found or scores[row, column] > found[row][0]:
+                found[row] = (scores[row, column], boxes[row])
+    rows = sorted(found, key=lambda row: -found[row][0])[:count]
+    likeliest = scores[rows].index_fill(1, torch.tensor([2]), 0).argmax(1)
+    attributes = detector.attribute_head(features[rows], likeliest).softmax(1)
+    best, boxes = map(torch.stack, zip(*(found[row] for row in rows), strict=True))
+    return boxes, best, torch.cat([scores[rows], attributes], 1), features[rows]
+
+
+def test_equals_the_plain_path_in_the_originals_pixels(detector, folder, tmp_path):
+    files = noise_files(tmp_path, [(240, 180)])
+    boxes, scores, vectors, features = plain_scene(detector, read_resized(files[0], 60, 100)[0], 6)
+    scene = extract(folder, files, **SIX)["0"]
+    assert (scene.width, scene.height, scene.vectors.shape) == (240, 180, (6, 9))
+    np.testing.assert_allclose(scene.boxes, boxes * 3, atol=0.01)
+    np.testing.assert_allclose(scene.scores, scores, atol=1e-4)
+    np.testing.assert_allclose(scene.vectors, vectors, atol=1e-3)
+    visual = extract(folder, files, kind="visual", **SIX)["0"]
+    np.testing.assert_allclose(visual.vectors, features, rtol=1e-3, atol=1e-3)
+
+
+def test_a_result_does_not_depend_on_the_batch(folder, tmp_path):
+    sizes = [(80, 60), (90, 60), (60, 90), (60, 60), (100, 60), (70, 60), (300, 60), (85, 60)]
+    files = noise_files(tmp_path, sizes)
+    together = extract(folder, files, batch_size=3, min_boxes=3)
+    for file in files:
+        alone = extract(folder, [file], min_boxes=3)[file.image_id]
+        np.testing.assert_allclose(together[file.image_id].boxes, alone.boxes, atol=0.01)
+        np.testing.assert_allclose(together[file.image_id].vectors, alone.vectors, atol=1e-3)
+
+
+def test_odd_sizes_get_boxes_inside_the_image(folder, tmp_path):
+    scenes = extract(folder, noise_files(tmp_path, [(1, 1), (4000, 3), (2, 900)]), min_boxes=1)
+    assert len(scenes) == 3
+    for scene in scenes.values():
+        assert len(scene.boxes) > 0
+        assert ((scene.boxes >= 0) & (scene.boxes <= [scene.width, scene.height] * 2)).all()
+        np.testing.assert_allclose(scene.vectors.sum(1), 2, atol=0.01)
+
+
+def test_an_unreadable_image_is_a_reject(folder, tmp_path):
+    files = noise_files(tmp_path, [(80, 60)] * 2)
+    (tmp_path / "0.png").write_bytes(b"")
+    reject, scene = Extractor(folder, SceneSettings()).scenes(files)
+    assert reject == Reject("0.png", "0", "empty image file")
+    assert scene.image_id == "1"
+
+
+def test_more_boxes_than_proposals_are_refused(folder):
+    with pytest.raises(InputError, match="min_boxes is 36, but this detector makes only 20"):
+        Extractor(folder, SceneSettings(min_boxes=36, max_boxes=36))
