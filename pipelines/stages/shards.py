@@ -17,7 +17,7 @@ from scenemill.store.files import read_json, write_json
 from scenemill.store.records import read_records
 from scenemill.store.scenes import SceneStore
 from scenemill.store.shards import ShardWriter, sorted_by_unique_key
-from scenemill.train.reasoner.concepts import ConceptTable
+from scenemill.train.reasoner.concepts import ConceptTable, can_answer
 from scenemill.train.reasoner.encoding import Encoder
 from scenemill.train.reasoner.tabulate import Tally, build_table, tally
 
@@ -67,15 +67,15 @@ def _tally(path: Path, writer: ShardWriter) -> None:
 def _encode(path: Path, split: Split, table: Path, scenes: Path, writer: ShardWriter) -> None:
     rows = {image_id: row for row, image_id in enumerate(SceneStore(scenes))}
     source = tables.questions(split)
+    questions = read_records(path, ProgramQuestion)
     kept = []
-    for question in sorted_by_unique_key(
-        read_records(path, ProgramQuestion), "question_id", source
-    ):
-        writer.counts["records"] += 1
-        if reason := _fault(question, rows):
+    for question in sorted_by_unique_key(questions, "question_id", source):
+        if reason := _fault(question, split, rows):
             writer.rejects.append(Reject(source, question.question_id, reason, question.image_id))
         else:
             kept.append(question)
+    writer.counts["questions read"] = len(questions)
+    writer.counts["questions rejected"] = len(writer.rejects)
     encoder = Encoder(read_json(table, ConceptTable))
     examples = Examples(
         encoder.programs([question.program for question in kept]),
@@ -86,9 +86,12 @@ def _encode(path: Path, split: Split, table: Path, scenes: Path, writer: ShardWr
     write_examples(writer, split, [question.question_id for question in kept], examples)
 
 
-def _fault(question: ProgramQuestion, scene_rows: dict[str, int]) -> str | None:
+def _fault(question: ProgramQuestion, split: Split, scene_rows: dict[str, int]) -> str | None:
     if not question.program:
         return "no program"
     if not question.answer:
         return "no answer"
+    # In val such a question stays, and counts as wrong.
+    if split == "train" and not can_answer(question.program, question.answer):
+        return "an answer that its program cannot give"
     return None if question.image_id in scene_rows else "no scene"

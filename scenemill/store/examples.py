@@ -117,7 +117,7 @@ def write_examples(
 
 def read_examples(shards: Dataset, split: Split) -> Examples:
     """A whole split, at about 130 bytes a question."""
-    parts = [(*(np.empty(0, np.int32),) * 4, np.empty(0, bool))]
+    parts: list[tuple[np.ndarray, ...]] = [(*(np.empty(0, np.int32),) * 4, np.empty(0, bool))]
     for path in shards.paths(examples_table(split)):
         table = read_table(path, ["program", "scene", "answer", "balanced"])
         program = table["program"].combine_chunks()

@@ -103,6 +103,6 @@ def _mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
     """Its result is added to its input and starts small, so the labels' vectors show through."""
     last = nn.Linear(hidden, outputs)
     with torch.no_grad():
-        last.weight *= 0.1
-        last.bias *= 0.1
+        last.weight.mul_(0.1)
+        last.bias.mul_(0.1)
     return nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(), last)

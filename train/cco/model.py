@@ -18,6 +18,7 @@ class Spelling(nn.Module):
     concepts: Tensor
     spellings: Tensor
     plural: Tensor
+    log_shares: Tensor
 
     def __init__(self, table: ConceptTable, size: int) -> None:
         super().__init__()

@@ -25,16 +25,17 @@ class LabelTies(nn.Module):
 
     columns: Tensor
     membership: Tensor
+    tied: Tensor
 
     def __init__(self, table: ConceptTable) -> None:
         super().__init__()
         membership = torch.zeros(len(table.concepts), len(table.labels))
         for row, concept in zip(membership.numpy(), table.concepts, strict=True):
-            row[
-                [column for column in (concept.column, *concept.hyponym_columns) if column >= 0]
-            ] = 1
+            labels = {concept.column, *concept.hyponym_columns} - {-1}
+            row[list(labels)] = 1
         columns = torch.tensor([concept.column for concept in table.concepts])
         self.register_buffer("membership", membership, persistent=False)
+        self.register_buffer("tied", membership.amax(1), persistent=False)
         self.register_buffer("columns", columns, persistent=False)
         self.scales = nn.Parameter(torch.ones(len(OPERATIONS), 2))  # plain and negated
         self.offsets = nn.Parameter(torch.zeros(len(OPERATIONS), 2))
@@ -49,7 +50,7 @@ class LabelTies(nn.Module):
         grid = concepts.new_zeros(len(programs), programs.lengths.max())
         grid[owners, positions] = concepts
         probabilities = (self.membership[grid] @ vectors.mT)[owners, positions]
-        tied = self.membership[concepts].amax(1)
+        tied = self.tied[concepts]
         scales = self.scales[operations, negated] * (1 - 2 * negated)
         return probabilities, scales * tied, self.offsets[operations, negated] * tied
 

@@ -91,6 +91,17 @@ def answer_term(root: Step, answer: str) -> Term:
     return _term(_kind(root), answer)
 
 
+def can_answer(program: Program, answer: str) -> bool:
+    """Whether the program allows the answer at all; a choice allows only its options."""
+    root = program[0]
+    if SIGNATURES[root.operation].output == "truth":
+        return answer in ("yes", "no")
+    if root.operation is Operation.COMMON:
+        return answer in COMMON_CATEGORIES
+    options = option_terms(program)
+    return not options or answer_term(root, answer) in options
+
+
 def _kind(step: Step) -> ConceptKind:
     if step.operation in _RELATIONAL:
         return "relation"

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from scenemill.featurize.vocabulary import attribute_column, class_column
-from scenemill.schema.program import NAME, POSITIONS, Operation, Step
+from scenemill.schema.program import NAME, POSITIONS, Operation
 from scenemill.schema.question import ProgramQuestion
 from scenemill.schema.spellings import COMPARATIVES, RELATION_ANSWERS
 from scenemill.schema.vocabulary import NULL, UNKNOWN, Labels, Ontology, Vocabulary
@@ -21,6 +21,7 @@ from scenemill.train.reasoner.concepts import (
     ConceptTable,
     Term,
     answer_term,
+    can_answer,
     option_terms,
     step_terms,
 )
@@ -36,16 +37,16 @@ class Tally(Struct):
 
 def tally(questions: Iterable[ProgramQuestion]) -> Tally:
     """Counts one shard. Questions that lack a program or an answer tell nothing."""
-    usable = [question for question in questions if question.program and question.answer]
-    programs = {question.program for question in usable}
+    asked = Counter((q.program, q.answer) for q in questions if q.program and q.answer)
+    programs = {program for program, _ in asked}
     steps = {step for program in programs for step in program}
     terms = {(step.attribute, term) for step in steps for term in step_terms(step)}
     terms |= {("", term) for program in programs for term in option_terms(program) if term.word}
     answers: Counter[tuple[Term, str]] = Counter()
-    asked: Counter[tuple[Step, str]] = Counter((q.program[0], q.answer) for q in usable)
-    for (root, answer), count in asked.items():
-        term = answer_term(root, answer)
-        if term.kind != "reserved" or term in RESERVED:
+    for (program, answer), count in asked.items():
+        if can_answer(program, answer):
+            root = program[0]
+            term = answer_term(root, answer)
             terms.add((root.attribute if root.operation is Operation.QUERY else "", term))
             answers[term, answer] += count
     categories = {step.attribute for step in steps} - {""}

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -96,15 +97,14 @@ def train_reasoner(
 
 
 def answer_loss(logits: Tensor, right: Tensor) -> Tensor:
-    """Mean cross entropy of the `right` answers. A question that allows none of them adds 0."""
-    wanted = logits.masked_fill(~right, RULED_OUT).logsumexp(1)
-    return ((logits.logsumexp(1) - wanted) * (wanted > RULED_OUT / 2)).mean()
+    """Mean cross entropy. Several answers may be `right`, as concepts can share a spelling."""
+    return (logits.logsumexp(1) - logits.masked_fill(~right, RULED_OUT).logsumexp(1)).mean()
 
 
 def _optimizer(model: Cco, settings: ReasonerSettings) -> torch.optim.Optimizer:
     scalars = model.scalars()
     known = set(scalars)
-    groups = [
+    groups: list[dict[str, Any]] = [
         {"params": [parameter for parameter in model.parameters() if parameter not in known]},
         {"params": scalars, "lr": settings.learning_rate * settings.scalar_rate_factor},
     ]
