@@ -1,6 +1,6 @@
 """Scene vectors: what a reasoner knows of an image."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -23,3 +23,5 @@ class Scene:
     boxes: np.ndarray  # (n, 4) float32 corners, in the pixels of the upright original
     scores: np.ndarray  # (n,) float32
     vectors: np.ndarray  # (n, size)
+    # (m, 3) int32: the subject's box, the relation's column, the object's box
+    relations: np.ndarray = field(default_factory=lambda: np.empty((0, 3), np.int32))

@@ -48,6 +48,8 @@ def write_scenes(writer: ShardWriter, scenes: Sequence[Scene], parquet: bool = T
         "width": np.array([scene.width for scene in scenes], np.int32),
         "height": np.array([scene.height for scene in scenes], np.int32),
         "offsets": np.cumsum([0, *(len(scene.boxes) for scene in scenes)], dtype=np.int64),
+        "relation_offsets": np.cumsum([0, *(len(scene.relations) for scene in scenes)]),
+        "relations": np.concatenate([scene.relations for scene in scenes], dtype=np.int32),
     }
     per_box = {
         "boxes": np.concatenate([scene.boxes for scene in scenes], dtype=np.float32),
@@ -131,16 +133,19 @@ class _Shard:
             self.ids: list[str] = file["image_id"].asstr()[:].tolist()
             self.widths, self.heights = file["width"][:], file["height"][:]
             self.offsets = file["offsets"][:]
+            self.relation_offsets = file.get("relation_offsets", 0 * self.offsets)[:]
             self.arrays: dict[str, tuple[int, np.dtype[Any], tuple[int, ...]]] = {
                 name: (file[name].id.get_offset() or 0, file[name].dtype, file[name].shape[1:])
-                for name in ("boxes", "scores", "vectors")
+                for name in ("boxes", "scores", "vectors", "relations")
+                if name in file
             }
 
     def scene(self, row: int) -> Scene:
-        start, end = self.offsets[row : row + 2].tolist()
         arrays = {}
         with self.path.open("rb", buffering=0) as file:
             for name, (position, dtype, shape) in self.arrays.items():
+                offsets = self.relation_offsets if name == "relations" else self.offsets
+                start, end = offsets[row : row + 2].tolist()
                 array = arrays[name] = np.empty((end - start, *shape), dtype)
                 file.seek(position + start * array.strides[0])
                 file.readinto(array.data)

@@ -16,7 +16,9 @@ from scenemill.store.shards import ShardWriter
 def scene(image_id, boxes):
     random = np.random.default_rng(boxes)
     corners, scores = random.random((boxes, 4), np.float32), random.random(boxes, np.float32)
-    return Scene(image_id, 40, 30, corners, scores, random.random((boxes, 7)).astype(np.float16))
+    vectors = random.random((boxes, 7)).astype(np.float16)
+    relations = random.integers(0, 9, (boxes // 2, 3), np.int32)
+    return Scene(image_id, 40, 30, corners, scores, vectors, relations)
 
 
 SHARDS = {"a": [scene("n2", 3), scene("01", 1), scene("é", 0)], "b": [scene("7", 5)]}
