@@ -26,6 +26,8 @@ class Stage:
     inputs: Mapping[str, tuple[str, ...]]
     settings: tuple[str, ...]  # dotted keys of the recipe
     needed: Callable[[Recipe], object] = lambda recipe: True
+    other_module: Callable[[Recipe], str | None] = lambda recipe: None
+    trains: bool = False  # so it can run under torchrun
 
 
 def scored_split(recipe: Recipe) -> Split | None:
@@ -37,6 +39,11 @@ def scored_split(recipe: Recipe) -> Split | None:
     return "val" if gqa.val else None
 
 
+def imports(recipe: Recipe) -> bool:
+    """Whether the scenes are ready-made features."""
+    return recipe.scenes.kind != "gold" and recipe.data.features is not None
+
+
 def _has_questions(recipe: Recipe) -> bool:
     return any(getattr(recipe.data.gqa, split, ()) for split in SPLITS)
 
@@ -46,11 +53,11 @@ def _has_train(recipe: Recipe) -> bool:
 
 
 def _detects(recipe: Recipe) -> bool:
-    return recipe.scenes.kind != "gold" and bool(recipe.data.image_sources)
+    return recipe.scenes.kind != "gold" and not imports(recipe) and bool(recipe.data.image_sources)
 
 
 def _has_scenes(recipe: Recipe) -> bool:
-    return recipe.scenes.kind == "gold" or _detects(recipe)
+    return recipe.scenes.kind == "gold" or imports(recipe) or _detects(recipe)
 
 
 def _reasons(recipe: Recipe) -> bool:
@@ -93,13 +100,15 @@ STAGES = (
         inputs={"ingest": _GRAPHS_AND_IMAGES, "vocabulary": (tables.VOCABULARY,)},
         settings=("detector", "vocabulary.source"),
         needed=_detects,
+        trains=True,
     ),
     Stage(
         "scenes",
         version=1,
         inputs={"ingest": _GRAPHS_AND_IMAGES, "vocabulary": (tables.VOCABULARY,), "detector": ALL},
-        settings=("scenes", "vocabulary.source"),
+        settings=("scenes", "vocabulary.source", "data.features"),
         needed=_has_scenes,
+        other_module=lambda recipe: "features" if imports(recipe) else None,
     ),
     Stage(
         "parser",
@@ -107,6 +116,7 @@ STAGES = (
         inputs={"programs": _TRAIN_AND_VAL},
         settings=("parser",),
         needed=_has_train,
+        trains=True,
     ),
     Stage(
         "shards",
@@ -118,9 +128,10 @@ STAGES = (
     Stage(
         "reasoner",
         version=1,
-        inputs={"shards": ALL, "scenes": ALL, "vocabulary": ALL},
+        inputs={"shards": ALL, "scenes": ALL},
         settings=("reasoner",),
         needed=_reasons,
+        trains=True,
     ),
     Stage(
         "evaluate",

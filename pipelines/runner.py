@@ -1,6 +1,7 @@
 """Runs the stages of a recipe that are missing or stale."""
 
 import importlib
+import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,7 +20,7 @@ from scenemill.pipelines.run_folder import RECIPE, RunFolder
 from scenemill.progress import console
 from scenemill.recipe import Recipe, dump_recipe
 from scenemill.schema.errors import InputError
-from scenemill.store.dataset import MANIFEST, Dataset
+from scenemill.store.dataset import MANIFEST, Dataset, Figures
 from scenemill.store.files import replacing
 from scenemill.store.shards import REJECTS
 
@@ -57,6 +58,12 @@ class Runner:
     def run(self, until: str | None = None, only: str | None = None) -> list[StageState]:
         """Runs every stage, or `until` and those it needs, or `only` one whose inputs are done."""
         stages = stages_for(self.recipe, only or until)
+        if int(os.environ.get("WORLD_SIZE", 1)) > 1:
+            if not (only and stages[-1].trains):
+                raise InputError("under torchrun, give --only detector, parser or reasoner")
+            if int(os.environ["RANK"]) > 0:
+                self._assist(stages[-1])
+                return []
         folder = self.run_folder.folder
         folder.mkdir(parents=True, exist_ok=True)
         states: dict[str, StageState] = {}
@@ -71,6 +78,13 @@ class Runner:
             finally:
                 self._checksums.save()
         return list(states.values())
+
+    def _assist(self, stage: Stage) -> None:
+        """Trains beside rank 0, which alone locks, writes and reports."""
+        states = {state.name: state for state in self.status()}
+        inputs = _inputs(stage, states)
+        if not states[stage.name].output and all(n in inputs for n in stage.inputs if n in states):
+            self._call(stage, self._folder(stage, self._fingerprinter.parts(stage, inputs)), inputs)
 
     def _adopt_recipe(self) -> None:
         """Saves the recipe, and drops results that are not its own."""
@@ -121,17 +135,14 @@ class Runner:
                 return output
             (folder / MANIFEST).unlink(missing_ok=True)
             started = time.perf_counter()
-            images = self._fingerprinter
-            job = Job(
-                self.recipe,
-                folder,
-                inputs,
-                self.execution,
-                images.image_files,
-                images.image_checksums,
-            )
-            figures = importlib.import_module(f"scenemill.pipelines.stages.{stage.name}").run(job)
+            figures = self._call(stage, folder, inputs)
             return Dataset.seal(folder, figures, time.perf_counter() - started)
+
+    def _call(self, stage: Stage, folder: Path, inputs: dict[str, Dataset]) -> Figures:
+        files, checksums = self._fingerprinter.image_files, self._fingerprinter.image_checksums
+        module = f"scenemill.pipelines.stages.{stage.other_module(self.recipe) or stage.name}"
+        job = Job(self.recipe, folder, inputs, self.execution, files, checksums)
+        return importlib.import_module(module).run(job)
 
     def _folder(self, stage: Stage, parts: Parts) -> Path:
         return self.cache / f"{stage.name}-{fingerprint(parts)}"

@@ -3,10 +3,10 @@
 import tomllib
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import tomli_w
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ValidationError, model_validator
 
 from scenemill.featurize.detector.settings import SceneSettings
 from scenemill.featurize.settings import VocabularySettings
@@ -28,6 +28,14 @@ class Recipe(Settings):
     scenes: SceneSettings = SceneSettings()
     parser: ParserTraining = ParserTraining()
     reasoner: ReasonerSettings = ReasonerSettings()
+
+    @model_validator(mode="after")
+    def _enough_proposals(self) -> Self:
+        """Extraction would refuse this too, but only after the detector has trained."""
+        detects = self.scenes.kind != "gold" and not self.data.features
+        if detects and self.scenes.min_boxes > self.detector.architecture.proposals:
+            raise ValueError("scenes.min_boxes is more than detector.architecture.proposals")
+        return self
 
 
 def load_recipe(path: Path, overrides: Sequence[str] = ()) -> Recipe:
@@ -74,12 +82,11 @@ def _validated(values: dict[str, Any], origin: str) -> Recipe:
     try:
         return Recipe.model_validate(values)
     except ValidationError as error:
-        faults = [
-            ".".join(map(str, fault["loc"]))
-            + ": "
-            + ("unknown key" if fault["type"] == "extra_forbidden" else fault["msg"])
-            for fault in error.errors()
-        ]
+        faults = []
+        for fault in error.errors():
+            cause = "unknown key" if fault["type"] == "extra_forbidden" else fault["msg"]
+            key = ".".join(map(str, fault["loc"]))
+            faults.append(f"{key}: " * bool(key) + cause.removeprefix("Value error, "))
         raise InputError(f"{origin}: {'; '.join(faults)}") from error
 
 

@@ -2,9 +2,12 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
+
+from scenemill.recipe import dump_recipe, load_recipe
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -33,3 +36,26 @@ def scenemill():
         return noise[0] if fails else result.stdout
 
     return run
+
+
+SHORT_TRAINING = [
+    "detector.steps=300",
+    "detector.evaluation_images=16",
+    "parser.steps=300",
+    "parser.architecture.width=64",
+    "reasoner.epochs=4",
+    "reasoner.batch_size=64",
+]
+
+
+@pytest.fixture(scope="session")
+def trained_run(scenemill, tmp_path_factory):
+    """One short run of the whole pipeline on a small sample. Tests must not write to it."""
+    root = tmp_path_factory.mktemp("whole pipeline")
+    sample, recipe, folder = root / "sample", root / "recipe.toml", root / "run"
+    scenemill("sample", sample, "--images", 200)
+    data = ["--gqa", sample / "gqa", "--visual-genome", sample / "visual-genome"]
+    scenemill("init", *data, "--preset", "demo", "--out", recipe)
+    recipe.write_text(dump_recipe(load_recipe(recipe, SHORT_TRAINING)))
+    printed = scenemill("run", recipe, "--out", folder)
+    return SimpleNamespace(folder=folder, sample=sample, recipe=recipe, printed=printed)

@@ -1,20 +1,16 @@
 """`scenemill init`."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from scenemill import configs
 from scenemill.cli.output import format_value, print_table
 from scenemill.schema.errors import InputError
 
 
-class Preset(StrEnum):
-    """The recipes in `scenemill.configs`."""
-
-    DEMO = "demo"
-    PAPER = "paper"
+PRESETS = {path.stem: path for path in sorted(Path(configs.__file__).parent.glob("*.toml"))}
 
 
 def init(
@@ -23,21 +19,39 @@ def init(
         Path | None, typer.Option(metavar="DIR", help="Visual Genome, zipped or not.")
     ] = None,
     gqa: Annotated[Path | None, typer.Option(metavar="DIR", help="GQA, zipped or not.")] = None,
-    preset: Annotated[Preset, typer.Option(help="demo takes minutes on a CPU.")] = Preset.PAPER,
+    features: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="Region features, in place of a detector.")
+    ] = None,
+    vocabulary: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="Published lists of classes and attributes.")
+    ] = None,
+    preset: Annotated[
+        str, typer.Option(metavar="NAME", help=f"{', '.join(PRESETS)}. demo suits a CPU.")
+    ] = "paper",
 ) -> None:
     """Look at the downloaded data and write a recipe for it."""
-    from scenemill import configs
     from scenemill.recipe import dump_recipe, load_recipe
     from scenemill.sources.discovery import find_gqa, find_visual_genome
     from scenemill.sources.settings import DataSettings
 
     if not (visual_genome or gqa):
         raise InputError("name the data with --visual-genome, --gqa or both")
+    if preset not in PRESETS:
+        raise InputError(f"--preset {preset}: not one of {', '.join(PRESETS)}")
+    for path in filter(None, (features, vocabulary)):
+        if not path.exists():
+            raise InputError(f"{path}: no such file or folder")
     data = DataSettings(
         visual_genome=find_visual_genome(visual_genome) if visual_genome else None,
         gqa=find_gqa(gqa) if gqa else None,
+        features=features.absolute() if features else None,
     )
-    recipe = load_recipe(Path(configs.__file__).with_name(f"{preset}.toml"))
+    overrides = []
+    if vocabulary:
+        overrides.append(f"vocabulary.published={vocabulary.absolute()}")
+    elif features:
+        overrides.append("scenes.kind=visual")  # without the lists, detections have no names
+    recipe = load_recipe(PRESETS[preset], overrides)
     text = dump_recipe(recipe.model_copy(update={"data": data}), defaults=False)
     if out.exists() and out.read_bytes() != text.encode():
         raise InputError(f"{out}: exists, and is not this recipe; delete it or name another file")

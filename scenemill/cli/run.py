@@ -41,6 +41,8 @@ def run(
         raise InputError(f"{beam_flags[0]}: expected one recipe, then Beam's flags after `--`")
     runner = _runner(recipe, out, overrides, beam_flags)
     states = runner.run(until, only)
+    if not states:  # under torchrun, only rank 0 reports
+        return
     folder = runner.run_folder.folder
     if as_json:
         print_json({"folder": str(folder), "stages": {s.name: _describe(s) for s in states}})

@@ -37,6 +37,7 @@ class DataSettings(Settings):
 
     visual_genome: VisualGenomeFiles | None = None
     gqa: GqaFiles | None = None
+    features: Path | None = None  # ready-made region features, in place of a detector
     held_out: Path | None = None  # more image ids to keep out of training, one a line
     max_reject_share: float = Field(0.1, ge=0, le=1)
 

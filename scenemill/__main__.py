@@ -1,0 +1,5 @@
+"""`python -m scenemill`, which is how `torchrun` starts it."""
+
+from scenemill.cli.main import main
+
+main()
