@@ -19,7 +19,7 @@ def run(job: Job) -> Figures:
     store = SceneStore(job.inputs["scenes"].folder)
     table = read_json(shards.folder / CONCEPT_TABLE, ConceptTable)
     layout = replace(store.layout, vocabulary=table.vocabulary)
-    require_layout(store, layout, str(shards.folder / CONCEPT_TABLE))
+    require_layout(store.layout, store.folder, layout, str(shards.folder / CONCEPT_TABLE))
     train, val, judge = choose_validation(
         read_examples(shards, "train"), read_examples(shards, "val"), settings
     )

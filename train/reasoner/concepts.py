@@ -44,6 +44,7 @@ class Concept(Struct, frozen=True):
     category: int
     column: int  # its own, or -1
     hyponym_columns: tuple[int, ...] = ()
+    uses: int = 0  # training questions that name it, in the program or as the answer
 
 
 class Answer(Struct, frozen=True):

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ import torch
 from torch import Tensor
 
 from scenemill.schema.errors import InputError
+from scenemill.schema.scene import Scene
 from scenemill.store.scenes import SceneLayout, SceneStore
 
 BOX_FEATURES = 9
@@ -25,19 +27,23 @@ class SceneBatch(NamedTuple):
     present: Tensor  # (questions, boxes), false on padding
 
 
-def require_layout(store: SceneStore, expected: SceneLayout, owner: str) -> None:
-    """Refuses a store whose vectors are not those that `owner` was made for."""
+def require_layout(layout: SceneLayout, source: Path, expected: SceneLayout, owner: str) -> None:
+    """Refuses scenes from `source` whose vectors are not those that `owner` was made for."""
     for field in SceneLayout.__struct_fields__:
-        found, wanted = getattr(store.layout, field), getattr(expected, field)
+        found, wanted = getattr(layout, field), getattr(expected, field)
         if found != wanted:
             raise InputError(
-                f"{store.folder}: the scenes' {field} is {found}, but {owner} needs {wanted}"
+                f"{source}: the scenes' {field} is {found}, but {owner} needs {wanted}"
             )
 
 
 def read_scenes(store: SceneStore, image_ids: Sequence[str], device: torch.device) -> SceneBatch:
     """The scenes of these images. One with no boxes gets a single blank one."""
-    vectors, boxes, present = _read(store, image_ids)
+    return pad_scenes([store[image_id] for image_id in image_ids], device)
+
+
+def pad_scenes(scenes: Sequence[Scene], device: torch.device) -> SceneBatch:
+    vectors, boxes, present = _pad(scenes)
     return SceneBatch(vectors.to(device).float(), boxes.to(device), present.to(device))
 
 
@@ -86,9 +92,12 @@ def _blank(shape: tuple[int, int], size: int, device: torch.device | None = None
 
 
 def _read(store: SceneStore, image_ids: Sequence[str]) -> SceneBatch:
-    scenes = [store[image_id] for image_id in image_ids]
+    return _pad([store[image_id] for image_id in image_ids])
+
+
+def _pad(scenes: Sequence[Scene]) -> SceneBatch:
     counts = np.array([len(scene.boxes) for scene in scenes])
-    batch = _blank((len(scenes), max(counts.max(), 1)), store.layout.size)
+    batch = _blank((len(scenes), max(counts.max(), 1)), scenes[0].vectors.shape[1])
     filled = np.arange(batch.present.shape[1]) < counts[:, None]
     sizes = np.repeat([(scene.width, scene.height) for scene in scenes], counts, axis=0)
     corners = np.concatenate([scene.boxes for scene in scenes]) / np.tile(sizes, 2)

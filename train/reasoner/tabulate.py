@@ -33,6 +33,7 @@ class Tally(Struct):
     terms: list[tuple[str, Term]]  # each with a category that it was used in, or ""
     categories: list[str]
     answers: list[tuple[Term, str, int]]  # a term, a spelling of it, and how often
+    uses: list[tuple[Term, int]]
 
 
 def tally(questions: Iterable[ProgramQuestion]) -> Tally:
@@ -43,14 +44,20 @@ def tally(questions: Iterable[ProgramQuestion]) -> Tally:
     terms = {(step.attribute, term) for step in steps for term in step_terms(step)}
     terms |= {("", term) for program in programs for term in option_terms(program) if term.word}
     answers: Counter[tuple[Term, str]] = Counter()
+    uses: Counter[Term] = Counter()
+    step_names = {step: step_terms(step) for step in steps}
     for (program, answer), count in asked.items():
+        named = {term for step in program for term in step_names[step]}
         if can_answer(program, answer):
             root = program[0]
             term = answer_term(root, answer)
             terms.add((root.attribute if root.operation is Operation.QUERY else "", term))
             answers[term, answer] += count
+            named.add(term)
+        uses.update(dict.fromkeys(named, count))
     categories = {step.attribute for step in steps} - {""}
-    return Tally(sorted(terms), sorted(categories), sorted((*k, n) for k, n in answers.items()))
+    spelled = sorted((*key, count) for key, count in answers.items())
+    return Tally(sorted(terms), sorted(categories), spelled, sorted(uses.items()))
 
 
 def build_table(vocabulary: Vocabulary, ontology: Ontology, tallies: list[Tally]) -> ConceptTable:
@@ -67,12 +74,14 @@ def build_table(vocabulary: Vocabulary, ontology: Ontology, tallies: list[Tally]
     for column, name in enumerate(vocabulary.classes.names):
         for hypernym in ontology.hypernyms.get(name, ()):
             hyponyms[Term("name", hypernym)].append(column)
+    questions = sum((Counter(dict(part.uses)) for part in tallies), Counter[Term]())
     concepts = [
         Concept(
             term,
             categories.index(_category(term, ontology, categories)),
             _column(term, vocabulary),
             tuple(hyponyms[term]),
+            questions[term],
         )
         for term in ordered
     ]

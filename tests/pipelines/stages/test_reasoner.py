@@ -1,5 +1,6 @@
 """The shards and reasoner stages, and answers from what they leave."""
 
+import math
 import random
 import shutil
 
@@ -206,3 +207,20 @@ def test_a_damaged_or_missing_model_is_named(outputs, tmp_path):
     (folder / WEIGHTS).write_bytes((folder / WEIGHTS).read_bytes()[:-9])
     with pytest.raises(InputError, match=f"{WEIGHTS}: damaged"):
         Answerer(folder)
+
+
+def test_a_trace_has_the_same_answer_and_points_at_the_right_box(answerer, store):
+    programs, ids = [(), *(q.program for q in UNSEEN)], ["0", *(q.image_id for q in UNSEEN)]
+    traces = answerer.trace(programs, [store[image_id] for image_id in ids])
+    assert [trace.answer for trace in traces] == answerer.answer(programs, ids, store)
+    assert [len(trace.steps) for trace in traces] == list(map(len, programs))
+    query, cat = traces[1].steps
+    assert query == (None, None, None)
+    assert len(cat.scores) == 3 and max(cat.scores) == cat.scores[0]
+    assert cat.weight == pytest.approx(1.4 / (1 + math.exp(-cat.logit)))
+
+
+def test_magnitudes_come_with_the_training_counts(answerer):
+    found = {one.concept: one for one in answerer.magnitudes()}
+    assert (found["cat"].uses, found["goose"].uses) == (240, 120)
+    assert found["goose"].magnitude != 1 and "shiny" not in found

@@ -1,0 +1,26 @@
+"""What a reasoner shows of itself."""
+
+from typing import NamedTuple
+
+
+class StepTrace(NamedTuple):
+    """One step of a program. Only select, filter and relate have weights and scores."""
+
+    logit: float | None  # of its weight; None where the model does not weigh steps
+    weight: float | None
+    scores: tuple[float, ...] | None  # one for each box of the scene; higher fits better
+
+
+class Trace(NamedTuple):
+    """An answer, and the steps that led to it in the program's order."""
+
+    answer: str
+    steps: tuple[StepTrace, ...]
+
+
+class Magnitude(NamedTuple):
+    """A concept's learned magnitude in `query`, and how many training questions name it."""
+
+    concept: str
+    magnitude: float
+    uses: int
