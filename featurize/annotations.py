@@ -1,15 +1,15 @@
 """Ingest's scene graphs as arrays of boxes and vocabulary columns, one graph for each image."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import get_args
 
 import numpy as np
 from msgspec import Struct
 
 from scenemill.featurize.lemmas import name_colors
-from scenemill.featurize.vocabulary import attribute_column, class_column
-from scenemill.schema.graph import GraphSource, SceneObject
+from scenemill.featurize.vocabulary import attribute_column, class_column, relation_column
+from scenemill.schema.graph import GraphSource, SceneGraph, SceneObject
 from scenemill.schema.vocabulary import Vocabulary
 from scenemill.store import tables
 from scenemill.store.dataset import Dataset
@@ -27,6 +27,8 @@ class Annotation:
     boxes: np.ndarray  # (n, 4) float32 corners, in the pixels of the upright image
     classes: np.ndarray  # (n,)
     attributes: np.ndarray  # (n, most on one object), each row filled up with PADDING
+    # (m, 3) int32: the subject's row, the relation's column, the object's row
+    relations: np.ndarray = field(default_factory=lambda: np.empty((0, 3), np.int32))
 
 
 class _Objects(Struct, gc=False):
@@ -36,6 +38,9 @@ class _Objects(Struct, gc=False):
     width: int
     height: int
     objects: list[SceneObject]
+
+
+_Graph = SceneGraph | _Objects
 
 
 @dataclass(frozen=True)
@@ -52,16 +57,21 @@ class Annotations:
         return [path.stem for path in self.ingest.paths(tables.IMAGES)]
 
     def annotated(self, held_out: bool) -> Iterator[Annotation]:
-        """The images that have objects: those for training, or else those held out."""
+        """The training or held-out images that have objects, without their relations."""
         for shard in self.shards:
-            yield from (found for found in self.read(shard, held_out) if len(found.boxes))
+            yield from (
+                found for found in self._read(shard, held_out, _Objects) if len(found.boxes)
+            )
 
     def read(self, shard: str, held_out: bool) -> list[Annotation]:
         """One shard's training or held-out images. One without a graph has no objects."""
-        graphs: dict[str, _Objects] = {}
+        return self._read(shard, held_out, SceneGraph)
+
+    def _read(self, shard: str, held_out: bool, kind: type[_Graph]) -> list[Annotation]:
+        graphs: dict[str, _Graph] = {}
         last = self.preferred or "gqa"
         for source in sorted(get_args(GraphSource), key=lambda source: source == last):
-            found = self._records(tables.graphs(source, held_out), shard, _Objects)
+            found = self._records(tables.graphs(source, held_out), shard, kind)
             graphs |= {graph.image_id: graph for graph in found}
         return [
             self._annotate(image, graphs.get(image.image_id))
@@ -73,7 +83,7 @@ class Annotations:
         paths = [path for path in self.ingest.paths(table) if path.stem == shard]
         return [record for path in paths for record in read_records(path, kind)]
 
-    def _annotate(self, image: ImageRecord, graph: _Objects | None) -> Annotation:
+    def _annotate(self, image: ImageRecord, graph: _Graph | None) -> Annotation:
         objects = graph.objects if graph else []
         boxes = np.array([found.box for found in objects], np.float32).reshape(-1, 4)
         if graph:  # the file may be a scaled copy of the image that was annotated
@@ -83,7 +93,10 @@ class Annotations:
         attributes = np.full((len(objects), max(map(len, columns), default=0)), PADDING, np.int32)
         for row, own in zip(attributes, columns, strict=True):
             row[: len(own)] = own
-        return Annotation(image, boxes, classes, attributes)
+        edges = graph.relations if isinstance(graph, SceneGraph) else []
+        triples = [(e.subject, relation_column(self.vocabulary, e.name), e.object) for e in edges]
+        relations = np.array(triples, np.int32).reshape(-1, 3)
+        return Annotation(image, boxes, classes, attributes, relations)
 
     def _attribute_columns(self, found: SceneObject) -> list[int]:
         labels = (*found.attributes, *name_colors(found.name))

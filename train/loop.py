@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,8 +11,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from scenemill.progress import progress_bar
+from scenemill.progress import console, progress_bar
 from scenemill.schema.errors import InputError
+from scenemill.train import distributed
 from scenemill.train.checkpoint import (
     History,
     Weights,
@@ -19,6 +21,8 @@ from scenemill.train.checkpoint import (
     load_checkpoint,
     save_checkpoint,
 )
+from scenemill.train.curves import STEPS_PER_FILE, write_curves
+from scenemill.train.interruption import Interruption
 
 LOG_STEPS = 20
 
@@ -43,7 +47,15 @@ class Training[Batch]:
 
 
 def fit[Batch](training: Training[Batch], scratch: Path) -> History:
-    """Trains, resuming from `scratch` if it can, and leaves the best weights in the model."""
+    """Trains, resuming from `scratch` if it can, and leaves the best weights in the model.
+
+    `scratch` lies in the output folder, and TensorBoard's logs are written beside it. Ctrl-C or
+    SIGTERM writes a checkpoint once the step is over, and then ends the process.
+
+    Under `torchrun` every process calls this, with its `distributed.own_rows` of each batch.
+    Gradients, losses and validation scores are averaged, so all take the same steps, stop
+    together and return the same history. Only the main process writes.
+    """
     model, optimizer = training.model, training.optimizer
     rates = [group["lr"] for group in optimizer.param_groups]
     checkpoint = scratch / "checkpoint.safetensors"
@@ -51,11 +63,12 @@ def fit[Batch](training: Training[Batch], scratch: Path) -> History:
     best: Weights = {}
     if checkpoint.exists():
         history, best = load_checkpoint(checkpoint, model, optimizer)
+    distributed.share_weights(model)
     batches = training.batches(history.step)
-    saved_at = time.monotonic()
+    saved_at, main = time.monotonic(), distributed.is_main()
     model.train()
-    with progress_bar(training.title, training.steps) as show:
-        while history.step < training.steps and not _out_of_patience(history, training.patience):
+    with Interruption() as interruption, _progress(training) as show:
+        while not _finished(training, history):
             for group, rate in zip(optimizer.param_groups, rates, strict=True):
                 group["lr"] = rate * training.schedule(history.step)
             loss = _take_step(training, next(batches), history.step)
@@ -63,18 +76,23 @@ def fit[Batch](training: Training[Batch], scratch: Path) -> History:
             last = history.step == training.steps
             # Reading the loss waits for the GPU, so it is done seldom.
             if last or history.step % LOG_STEPS == 0:
-                _log_loss(training.title, history, loss.item())
+                _log_loss(training.title, history, distributed.mean(loss.item()))
                 show(history.step, f"loss {history.losses[-1][1]:.3f}")
             if training.validate and (last or history.step % training.validate_steps == 0):
-                model.eval()
-                with torch.no_grad():
-                    history.scores.append((history.step, training.validate()))
-                model.train()
+                history.scores.append((history.step, _score(model, training.validate)))
                 if history.best[0] == history.step:
                     best = copy_weights(model)
-            if time.monotonic() - saved_at >= training.checkpoint_seconds:
+            if main and (history.step % STEPS_PER_FILE == 0 or _finished(training, history)):
+                write_curves(scratch.parent, history)
+            (stopping,) = distributed.any_process([interruption.asked is not None])
+            if main and (stopping or time.monotonic() - saved_at >= training.checkpoint_seconds):
                 save_checkpoint(checkpoint, model, optimizer, history, best)
                 saved_at = time.monotonic()
+            if stopping:
+                distributed.any_process([True])  # none leaves before the checkpoint is whole
+                if main:
+                    console.print(f"{training.title}: saved step {history.step}; rerun to go on")
+                raise interruption.ending()
     if best:
         model.load_state_dict(best)
     model.eval()
@@ -99,13 +117,15 @@ def shuffled_batches(count: int, size: int, seed: int, start: int) -> Iterator[n
 
 def _take_step[Batch](training: Training[Batch], batch: Batch, step: int) -> Tensor:
     # Seeding each step makes a resume exact without storing the generators.
-    seed = int(np.random.SeedSequence([training.seed, step]).generate_state(1)[0])
+    entropy = [training.seed, step, distributed.rank()]
+    seed = int(np.random.SeedSequence(entropy).generate_state(1)[0])
     torch.default_generator.manual_seed(seed)
     if torch.cuda.is_available():
         torch.cuda.manual_seed(seed)
     loss = training.loss(batch)
     training.optimizer.zero_grad()
     loss.backward()
+    distributed.average_gradients(training.model.parameters())
     if training.clip_norm is not None:
         nn.utils.clip_grad_norm_(training.model.parameters(), training.clip_norm, foreach=True)
     training.optimizer.step()
@@ -118,7 +138,24 @@ def _log_loss(title: str, history: History, loss: float) -> None:
     history.losses.append((history.step, loss))
 
 
-def _out_of_patience(history: History, patience: int | None) -> bool:
-    if patience is None or not history.scores:
+@torch.no_grad()
+def _score(model: nn.Module, validate: Callable[[], float]) -> float:
+    model.eval()
+    score = distributed.mean(validate())
+    model.train()
+    return score
+
+
+def _finished[Batch](training: Training[Batch], history: History) -> bool:
+    if history.step >= training.steps:
+        return True
+    if training.patience is None or not history.scores:
         return False
-    return sum(step > history.best[0] for step, _ in history.scores) >= patience
+    best = history.best[0]
+    return sum(step > best for step, _ in history.scores) >= training.patience
+
+
+def _progress[Batch](training: Training[Batch]) -> AbstractContextManager[Callable[..., None]]:
+    if distributed.is_main():
+        return progress_bar(training.title, training.steps)
+    return nullcontext(lambda *_: None)
