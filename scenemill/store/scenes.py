@@ -3,25 +3,36 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
-import h5py
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 from msgspec import Struct
 
+from scenemill.locations import as_path
 from scenemill.schema.errors import InputError
+from scenemill.schema.regions import BOXES, CLASS_IDS, Arrays, Regions
 from scenemill.schema.scene import Scene, SceneKind
 from scenemill.schema.vocabulary import Vocabulary
+from scenemill.store.box_table import box_table, box_writer
 from scenemill.store.dataset import Dataset
 from scenemill.store.files import read_json, write_json
+from scenemill.store.scene_shards import (
+    POSITION,
+    RELATIONS,
+    SCORES,
+    VECTORS,
+    SceneShard,
+    join,
+    write_shard,
+)
 from scenemill.store.shards import ShardWriter, sorted_by_unique_key
+from scenemill.store.symbols import TOP_COLUMNS, TOP_VALUES, dense_form, likeliest, top_form
 from scenemill.store.tables import VOCABULARY
 
 HDF5 = "hdf5"
 PARQUET = "parquet"
 LAYOUT = "scenes.json"
+
+_OF_A_SCENE = {BOXES, SCORES, VECTORS, RELATIONS, TOP_COLUMNS, TOP_VALUES}
 
 
 class SceneLayout(Struct, frozen=True):
@@ -29,71 +40,77 @@ class SceneLayout(Struct, frozen=True):
 
     kind: SceneKind
     size: int
-    vocabulary: str
+    vocabulary: str  # empty for features that were imported without one
 
 
-def describe_store(folder: Path, kind: SceneKind, size: int, vocabulary: Vocabulary) -> None:
+def describe_store(folder: Path, kind: SceneKind, size: int, vocabulary: Vocabulary | None) -> None:
     """Writes what makes a store readable on its own."""
-    write_json(folder / LAYOUT, SceneLayout(kind, size, vocabulary.digest))
-    write_json(folder / VOCABULARY, vocabulary)
+    write_json(folder / LAYOUT, SceneLayout(kind, size, vocabulary.digest if vocabulary else ""))
+    if vocabulary:
+        write_json(folder / VOCABULARY, vocabulary)
 
 
-def write_scenes(writer: ShardWriter, scenes: Sequence[Scene], parquet: bool = True) -> None:
-    """Writes one shard, with its vectors in float16."""
-    if not scenes:
-        return
-    scenes = sorted_by_unique_key(scenes, "image_id", "scenes")
-    ids = [scene.image_id for scene in scenes]
-    per_image = {
-        "width": np.array([scene.width for scene in scenes], np.int32),
-        "height": np.array([scene.height for scene in scenes], np.int32),
-        "offsets": np.cumsum([0, *(len(scene.boxes) for scene in scenes)], dtype=np.int64),
-        "relation_offsets": np.cumsum([0, *(len(scene.relations) for scene in scenes)]),
-        "relations": np.concatenate([scene.relations for scene in scenes], dtype=np.int32),
-    }
-    per_box = {
-        "boxes": np.concatenate([scene.boxes for scene in scenes], dtype=np.float32),
-        "scores": np.concatenate([scene.scores for scene in scenes], dtype=np.float32),
-        "vectors": np.concatenate([scene.vectors for scene in scenes], dtype=np.float16),
-    }
-    with h5py.File(writer.file(HDF5, ".h5", len(scenes)), "w") as file:
-        file.create_dataset("image_id", data=ids, dtype=h5py.string_dtype())
-        for name, array in (per_image | per_box).items():
-            file[name] = array
-    if parquet:
-        table = _box_table(ids, per_image | per_box)
-        path = writer.file(PARQUET, ".parquet", len(table))
-        pq.write_table(table, path, compression="zstd", use_dictionary=["image_id"])
+def write_scenes(
+    writer: ShardWriter,
+    scenes: Sequence[Scene],
+    parquet: bool = True,
+    vocabulary: Vocabulary | None = None,
+    top_k: int | None = None,
+) -> None:
+    """Writes one shard, with its vectors in float16.
 
-
-def _box_table(ids: list[str], arrays: dict[str, np.ndarray]) -> pa.Table:
-    offsets, vectors = arrays["offsets"], arrays["vectors"]
-    image = np.repeat(np.arange(len(ids)), np.diff(offsets))
-    return pa.table(
-        {
-            "image_id": pa.array(ids).take(image),
-            "width": arrays["width"][image],
-            "height": arrays["height"][image],
-            "box": (np.arange(len(image)) - offsets[image]).astype(np.int32),
-            **dict(zip(("x0", "y0", "x1", "y1"), arrays["boxes"].T, strict=True)),
-            "score": arrays["scores"],
-            "vector": pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1]),
+    Give `vocabulary` for vectors whose columns follow it. Each box's likeliest labels are then
+    written too, and `top_k` keeps only that many classes and that many attributes.
+    """
+    related = any(len(scene.relations) for scene in scenes)
+    images = []
+    for scene in sorted_by_unique_key(scenes, "image_id", "scenes"):
+        vectors = scene.vectors.astype(np.float16, copy=False)
+        arrays: Arrays = {
+            BOXES: scene.boxes.astype(np.float32, copy=False),
+            SCORES: scene.scores.astype(np.float32, copy=False),
+            **(symbolic_arrays(vectors, vocabulary, top_k) if vocabulary else {VECTORS: vectors}),
+            **({RELATIONS: scene.relations.astype(np.int32)} if related else {}),
         }
-    )
+        images.append(Regions(scene.image_id, scene.width, scene.height, arrays))
+    write_regions(writer, images, parquet, vocabulary)
+
+
+def symbolic_arrays(vectors: np.ndarray, vocabulary: Vocabulary, top_k: int | None) -> Arrays:
+    """What a store keeps of symbolic vectors: them or their top-k form, and the best labels."""
+    kept = top_form(vectors, vocabulary, top_k) if top_k else {VECTORS: vectors}
+    return kept | likeliest(vectors, vocabulary)
+
+
+def write_regions(
+    writer: ShardWriter, images: Sequence[Regions], parquet: bool, vocabulary: Vocabulary | None
+) -> None:
+    """Writes one shard of arrays as they are, sorted by id, and notes the order they came in."""
+    if not images:
+        return
+    positions = {image.image_id: position for position, image in enumerate(images)}
+    images = sorted_by_unique_key(images, "image_id", "scenes")
+    arrays = join(images)
+    arrays[POSITION] = np.array([positions[image.image_id] for image in images], np.int32)
+    write_shard(writer.file(HDF5, ".h5", len(images)), arrays)
+    if parquet:
+        table = box_table(arrays, vocabulary)
+        with box_writer(writer.file(PARQUET, ".parquet", len(table)), table.schema) as file:
+            file.write_table(table)
 
 
 class SceneStore(Mapping[str, Scene]):
     """Scenes by image id, read from disk as they are asked for. Safe in DataLoader workers."""
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
-        self.folder = Path(folder)
-        dataset = Dataset.open(self.folder)
-        if LAYOUT not in dataset.manifest.files:
+        self.folder = as_path(folder)
+        self.dataset = Dataset.open(self.folder)
+        if LAYOUT not in self.dataset.manifest.files:
             raise InputError(f"{folder}: not a scene store")
-        if missing := dataset.missing_files():
+        if missing := self.dataset.missing_files():
             raise InputError(f"{self.folder / missing[0]}: missing, or not of its recorded size")
         self.layout = read_json(self.folder / LAYOUT, SceneLayout)
-        self._shards = [_Shard(path) for path in dataset.paths(HDF5, ".h5")]
+        self._shards = [SceneShard(path) for path in self.dataset.paths(HDF5, ".h5")]
         self._places = {
             image_id: (shard, row)
             for shard in self._shards
@@ -103,16 +120,34 @@ class SceneStore(Mapping[str, Scene]):
     @property
     def vocabulary(self) -> Vocabulary:
         """The labels that the columns stand for."""
+        if not self.layout.vocabulary:
+            raise InputError(f"{self.folder}: its features were imported without a vocabulary")
         return read_json(self.folder / VOCABULARY, Vocabulary)
 
     @property
     def most_boxes(self) -> int:
         """The number of boxes in the fullest scene."""
-        return max((int(np.diff(shard.offsets).max()) for shard in self._shards), default=0)
+        return max((int(shard.box_counts.max()) for shard in self._shards), default=0)
+
+    def regions(self) -> Iterator[Regions]:
+        """All that is kept of each image, with dense vectors, in the imported file's order."""
+        vocabulary = self.vocabulary if self.layout.kind != "visual" else None
+        for shard in self._shards:
+            for row in shard.source_order:
+                image = shard.read(row)
+                vectors = image.arrays[VECTORS] = self._vectors(image.arrays)
+                if vocabulary and CLASS_IDS not in image.arrays:
+                    image.arrays.update(likeliest(vectors, vocabulary))
+                yield image
 
     def __getitem__(self, image_id: str) -> Scene:
         shard, row = self._places[image_id]
-        return shard.scene(row)
+        image = shard.read(row, _OF_A_SCENE)
+        arrays = image.arrays
+        fields = (image.width, image.height, arrays[BOXES], arrays[SCORES], self._vectors(arrays))
+        if RELATIONS in arrays:
+            return Scene(image_id, *fields, arrays[RELATIONS])
+        return Scene(image_id, *fields)
 
     def __contains__(self, image_id: object) -> bool:
         return image_id in self._places
@@ -123,30 +158,5 @@ class SceneStore(Mapping[str, Scene]):
     def __len__(self) -> int:
         return len(self._places)
 
-
-class _Shard:
-    """Reads rows straight from the file: no HDF5 handle is held, so forking and pickling work."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        with h5py.File(path) as file:
-            self.ids: list[str] = file["image_id"].asstr()[:].tolist()
-            self.widths, self.heights = file["width"][:], file["height"][:]
-            self.offsets = file["offsets"][:]
-            self.relation_offsets = file.get("relation_offsets", 0 * self.offsets)[:]
-            self.arrays: dict[str, tuple[int, np.dtype[Any], tuple[int, ...]]] = {
-                name: (file[name].id.get_offset() or 0, file[name].dtype, file[name].shape[1:])
-                for name in ("boxes", "scores", "vectors", "relations")
-                if name in file
-            }
-
-    def scene(self, row: int) -> Scene:
-        arrays = {}
-        with self.path.open("rb", buffering=0) as file:
-            for name, (position, dtype, shape) in self.arrays.items():
-                offsets = self.relation_offsets if name == "relations" else self.offsets
-                start, end = offsets[row : row + 2].tolist()
-                array = arrays[name] = np.empty((end - start, *shape), dtype)
-                file.seek(position + start * array.strides[0])
-                file.readinto(array.data)
-        return Scene(self.ids[row], int(self.widths[row]), int(self.heights[row]), **arrays)
+    def _vectors(self, arrays: Arrays) -> np.ndarray:
+        return arrays[VECTORS] if VECTORS in arrays else dense_form(arrays, self.layout.size)

@@ -1,0 +1,125 @@
+"""`scenemill export`: a store in someone else's layout, or in one file."""
+
+import gzip
+import tempfile
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from scenemill.locations import as_path, is_url
+from scenemill.pipelines.feature_import import ORIGIN, Origin
+from scenemill.pipelines.verification import damaged_files
+from scenemill.progress import progress_bar
+from scenemill.schema.errors import InputError
+from scenemill.schema.regions import (
+    ATTRIBUTE_LOGITS,
+    BOXES,
+    CLASS_DISTRIBUTIONS,
+    DETECTIONS,
+    DISTRIBUTIONS,
+    FEATURES,
+    Arrays,
+    Regions,
+)
+from scenemill.schema.vocabulary import NULL, Vocabulary
+from scenemill.sources.features.npz import write_npz
+from scenemill.sources.features.padded import write_cco, write_gqa
+from scenemill.sources.features.tsv import write_tsv
+from scenemill.store.dataset import Figures
+from scenemill.store.files import read_json
+from scenemill.store.scene_shards import VECTORS
+from scenemill.store.scenes import HDF5, SceneStore
+from scenemill.store.single_file import write_hdf5, write_parquet
+
+_FOLDERS = ("gqa", "cco", "npz")
+_NO_LABEL = -1  # the id that LXMERT's losses pass over
+
+
+def export_store(folder: Path, layout: str, out: Path) -> Figures:
+    """Writes `out`, which appears whole or not at all. A TSV named `.gz` is gzipped."""
+    store = SceneStore(folder)
+    _check(store, layout, out)
+    out = out.absolute()
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=out.parent, prefix=f".{out.name}.") as scratch:
+        made = Path(scratch) / out.name
+        if layout in _FOLDERS:
+            made.mkdir()
+        _write(store, layout, made)
+        made.replace(out)
+    return {"format": layout, "scenes": len(store)}
+
+
+def _check(store: SceneStore, layout: str, out: Path) -> None:
+    if is_url(str(out)):
+        raise InputError(f"{as_path(out)}: export writes to a local disk only")
+    if out.exists() and not (layout in _FOLDERS and out.is_dir() and not any(out.iterdir())):
+        raise InputError(f"{out}: exists already; remove it, or name another")
+    if out.resolve().is_relative_to(store.folder.resolve()):
+        raise InputError(f"{out}: lies inside the store; name a place outside it")
+    if _gzipped(out) and layout not in ("bottom-up", "lxmert"):
+        raise InputError(f"{out}: only the TSV formats are gzipped; {layout} is read by seeking")
+    if not store:
+        raise InputError(f"{store.folder}: holds no scenes")
+    # An export has no checksums, so damage that went into it would never be found.
+    for path, fault in damaged_files(store.dataset.checksums((f"{HDF5}/",))).items():
+        raise InputError(f"{path}: {fault}, so the store is damaged")
+
+
+def _write(store: SceneStore, layout: str, out: Path) -> None:
+    vocabulary = store.vocabulary if store.layout.vocabulary else None
+    images = _with_progress(store)
+    if layout == "hdf5":
+        return write_hdf5(out, images, store.layout, vocabulary)
+    if layout == "parquet":
+        return write_parquet(out, images, vocabulary)
+    symbols = vocabulary if store.layout.kind != "visual" else None
+    images = (replace(image, arrays=_arrays(image.arrays, layout, symbols)) for image in images)
+    if layout == "npz":
+        return write_npz(out, images)
+    if layout in ("gqa", "cco"):
+        write = write_gqa if layout == "gqa" else write_cco
+        return write(out, images, len(store), store.most_boxes)
+    origin = store.folder / ORIGIN
+    newline = read_json(origin, Origin).newline if origin.is_file() else "\n"
+    # The lightest level: on base64, the default is several times slower and saves little.
+    with gzip.GzipFile(out, "wb", 1, mtime=0) if _gzipped(out) else out.open("wb") as file:
+        return write_tsv(file, images, layout, newline)  # type: ignore[arg-type]
+
+
+def _with_progress(store: SceneStore) -> Iterator[Regions]:
+    with progress_bar("export", len(store)) as show:
+        for done, image in enumerate(store.regions()):
+            show(done)
+            yield image
+
+
+def _arrays(stored: Arrays, layout: str, symbols: Vocabulary | None) -> Arrays:
+    """What the source had, if it did; else what follows from the vectors. Floats are widened."""
+    arrays = {BOXES: stored[BOXES], FEATURES: stored.get(FEATURES, stored[VECTORS])}
+    if layout == "lxmert":
+        count = len(stored[BOXES])
+        blanks = zip(DETECTIONS, (_NO_LABEL, 0.0) * 2, strict=True)
+        arrays |= {name: stored.get(name, np.full(count, blank)) for name, blank in blanks}
+    elif layout == "cco" and all(name in stored for name in DISTRIBUTIONS):
+        arrays |= {name: stored[name] for name in DISTRIBUTIONS}
+    elif layout == "cco" and symbols:
+        arrays |= _distributions(stored[VECTORS], symbols)
+    return {
+        name: a.astype(np.promote_types(a.dtype, "f4")) if a.dtype.kind == "f" else a
+        for name, a in arrays.items()
+    }
+
+
+def _distributions(vectors: np.ndarray, vocabulary: Vocabulary) -> Arrays:
+    """The mass that attributes lack goes to NULL, or CCO's softmax would inflate the others."""
+    classes, attributes = np.split(vectors.astype(np.float32), [len(vocabulary.classes)], axis=1)
+    attributes[:, vocabulary.attributes.columns[NULL]] += (1 - attributes.sum(1)).clip(0)
+    logits = np.log(attributes.clip(np.finfo(np.float32).tiny))
+    return {CLASS_DISTRIBUTIONS: classes, ATTRIBUTE_LOGITS: logits}
+
+
+def _gzipped(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"

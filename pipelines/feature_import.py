@@ -1,0 +1,114 @@
+"""`scenemill import`: a feature file becomes a store that can give it back."""
+
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec import Struct
+
+from scenemill.locations import as_path
+from scenemill.pipelines.checksums import digest
+from scenemill.pipelines.execution import Execution
+from scenemill.pipelines.feature_conversion import Conversion
+from scenemill.pipelines.feature_shards import FeatureShards, first_image
+from scenemill.pipelines.locks import exclusive
+from scenemill.schema.errors import InputError
+from scenemill.schema.scene import SceneKind
+from scenemill.schema.vocabulary import Vocabulary
+from scenemill.sources.archives import container
+from scenemill.sources.features.layouts import open_features
+from scenemill.sources.features.source import FeatureSource
+from scenemill.store.dataset import MANIFEST, Dataset, Figures, read_receipts, totals
+from scenemill.store.files import read_json, write_json
+from scenemill.store.shards import REJECTS
+from scenemill.store.tables import VOCABULARY
+
+ORIGIN = "origin.json"
+_CLAIM = ".import.json"  # the dot keeps it, and so the source's time of change, out of the manifest
+
+
+class Origin(Struct, frozen=True):
+    """What an export needs, besides the arrays, to give the same file back."""
+
+    layout: str
+    newline: str
+
+
+@dataclass(frozen=True)
+class ImportOptions:
+    """The options of `scenemill import`."""
+
+    vocabulary: Path | None = None
+    kind: SceneKind | None = None
+    top_k: int | None = None
+    parquet: bool = True
+    max_reject_share: float = 0.1
+
+
+def import_features(path: Path, out: Path, options: ImportOptions, execution: Execution) -> Figures:
+    """Makes or finishes the store `out`. It must be new, or begun by the same import."""
+    started = time.perf_counter()
+    path, out = as_path(path), as_path(out)
+    source = open_features(path)
+    example = first_image(path, source)
+    vocabulary = _read_vocabulary(as_path(options.vocabulary)) if options.vocabulary else None
+    conversion = Conversion.plan(
+        path, example, options.kind, vocabulary, options.top_k, keep_source=not options.top_k
+    )
+    claim = digest([_stamps(source), conversion, vocabulary and vocabulary.digest, options.parquet])
+    _require_free(out, claim)
+    with exclusive(out, wait=False):
+        _require_free(out, claim)
+        if not (out / MANIFEST).exists() or Dataset.open(out).missing_files():
+            write_json(out / _CLAIM, claim)
+            (out / MANIFEST).unlink(missing_ok=True)
+            write_json(out / ORIGIN, Origin(source.layout, source.newline))
+            shards = FeatureShards(source, conversion, vocabulary, options.parquet)
+            figures = shards.write(out, execution)
+            _check_rejects(path, out, options.max_reject_share)
+            Dataset.seal(out, figures, time.perf_counter() - started)
+    manifest = Dataset.open(out).manifest
+    reasons = {key: count for key, count in manifest.counts.items() if key.startswith("rejected: ")}
+    about: Figures = {"layout": source.layout, "kind": conversion.kind}
+    return about | manifest.figures | {"rejected": manifest.counts["images rejected"], **reasons}
+
+
+def _read_vocabulary(path: Path) -> Vocabulary:
+    """Published lists, or the vocabulary of one of our own stores."""
+    own = path if path.name == VOCABULARY else path / VOCABULARY
+    if own.is_file():
+        return read_json(own, Vocabulary)
+    # Imported here, since lemmas take seconds to load.
+    from scenemill.featurize.settings import VocabularySettings
+    from scenemill.featurize.vocabulary import build_vocabulary
+
+    return build_vocabulary({}, {}, {}, VocabularySettings(published=path))
+
+
+def _stamps(source: FeatureSource) -> list[tuple[str, int, float]]:
+    """Stands for the source's content, which would take as long to hash as to import."""
+    statuses = {path.name: container(path).stat() for path in source.files}
+    return [(name, status.st_size, status.st_mtime) for name, status in statuses.items()]
+
+
+def _require_free(out: Path, claim: str) -> None:
+    if (out / _CLAIM).is_file():
+        if read_json(out / _CLAIM, str) != claim:
+            raise InputError(
+                f"{out}: holds an import of other files, or with other options; "
+                "remove it, or name a new folder"
+            )
+    elif out.is_file() or any(out.glob("[!.]*")):
+        raise InputError(f"{out}: is not an empty folder; name a new one")
+
+
+def _check_rejects(path: Path, out: Path, limit: float) -> None:
+    _, counts = totals(read_receipts(out))
+    rejected, read = counts["images rejected"], counts["images read"]
+    if rejected > limit * read:
+        reason = next(key for key, _ in counts.most_common() if key.startswith("rejected: "))
+        raise InputError(
+            f"{path}: {rejected:,} of {read:,} images were rejected, more than --max-reject-share "
+            f"({limit:g}) allows, most often for {reason.removeprefix('rejected: ')}. "
+            f"The records are in {out / REJECTS}"
+        )

@@ -1,0 +1,134 @@
+"""Fills a folder with the scene shards of a feature file, one for each of its parts."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from scenemill.pipelines.execution import Execution
+from scenemill.pipelines.feature_conversion import Conversion
+from scenemill.progress import console
+from scenemill.schema.errors import InputError, Reject
+from scenemill.schema.regions import BOXES, Regions
+from scenemill.schema.vocabulary import Vocabulary
+from scenemill.sources.features.source import FeatureSource, Part
+from scenemill.store.dataset import Figures, read_receipts, totals
+from scenemill.store.files import read_json
+from scenemill.store.scene_shards import SceneShard
+from scenemill.store.scenes import HDF5, describe_store, write_regions
+from scenemill.store.shards import ShardWriter, intact_receipt, receipt_path, shard_name
+from scenemill.store.tables import VOCABULARY
+
+if TYPE_CHECKING:
+    from scenemill.pipelines.sharding import Task
+
+PARALLEL_PARTS = 8
+"""Fewer parts than this are read sooner than workers can start."""
+
+
+def first_image(path: Path, source: FeatureSource) -> Regions:
+    """The first sound image that has boxes, which shows what arrays the others must have."""
+    fault = ""
+    for part in source.parts():
+        for image in part():
+            if isinstance(image, Reject):
+                fault = fault or f"; {image.record!r} has {image.reason} ({image.detail})"
+            elif len(image.arrays[BOXES]):
+                return image
+        if fault:
+            break
+    raise InputError(f"{path}: begins with no image that can be read{fault.replace(' ()', '')}")
+
+
+@dataclass(frozen=True)
+class FeatureShards:
+    """Of images with the same id the first is kept, and the others are rejects."""
+
+    source: FeatureSource
+    conversion: Conversion
+    vocabulary: Vocabulary | None
+    parquet: bool
+
+    def write(self, folder: Path, execution: Execution) -> Figures:
+        """Writes the shards that `folder` lacks."""
+        size = self.conversion.size(self.vocabulary)
+        describe_store(folder, self.conversion.kind, size, self.vocabulary)
+        self._write_unfinished(folder, execution, {})
+        # A part cannot know the ids of earlier parts, so one that repeats some is written again.
+        if repeats := _repeats(folder):
+            for shard in repeats:
+                receipt = intact_receipt(folder, shard)
+                receipt_path(folder, shard).unlink()
+                for name in receipt.files if receipt else ():
+                    (folder / name).unlink()
+            self._write_unfinished(folder, execution, repeats)
+        rows, counts = totals(read_receipts(folder))
+        return {"scenes": rows[HDF5], "boxes": counts["boxes"], "vector size": size}
+
+    def _write_unfinished(
+        self, folder: Path, execution: Execution, repeats: Mapping[str, set[str]]
+    ) -> None:
+        tasks = self._tasks(repeats)
+        if self.source.sequential:
+            _run_here(folder, tasks)
+        elif len(planned := dict(tasks)) < PARALLEL_PARTS and not execution.beam_flags:
+            _run_here(folder, planned.items())
+        else:
+            # Imported here, since Beam takes longer to load than a small file does to import.
+            from scenemill.pipelines.sharding import write_shards
+
+            write_shards("import", folder, planned, execution)
+
+    def _tasks(self, repeats: Mapping[str, set[str]]) -> Iterator[tuple[str, "Task"]]:
+        settings = (self.conversion, self.parquet, self.source.files[0].name)
+        for index, part in enumerate(self.source.parts()):
+            shard = shard_name(index)
+            yield shard, partial(_write_part, *settings, part, repeats.get(shard, set()))
+
+
+def _run_here(folder: Path, tasks: Iterable[tuple[str, "Task"]]) -> None:
+    with console.status("import") as status:  # a stream's length is not known
+        for shard, task in tasks:
+            status.update(f"import {shard}")
+            if not intact_receipt(folder, shard):
+                with ShardWriter(folder, shard) as writer:
+                    task(writer)
+
+
+def _write_part(
+    conversion: Conversion,
+    parquet: bool,
+    source: str,
+    part: Part,
+    earlier: set[str],
+    writer: ShardWriter,
+) -> None:
+    vocabulary = read_json(writer.folder / VOCABULARY, Vocabulary) if conversion.labelled else None
+    images: dict[str, Regions] = {}
+    for found in part():
+        image = (
+            conversion.convert(source, found, vocabulary) if isinstance(found, Regions) else found
+        )
+        if isinstance(image, Reject):
+            writer.rejects.append(image)
+        elif image.image_id in images or image.image_id in earlier:
+            writer.rejects.append(Reject(source, image.image_id, "a repeated image id"))
+        else:
+            images[image.image_id] = image
+    writer.counts["images read"] = len(images) + len(writer.rejects)
+    writer.counts["images rejected"] = len(writer.rejects)
+    writer.counts["boxes"] = sum(len(image.arrays[BOXES]) for image in images.values())
+    write_regions(writer, list(images.values()), parquet, vocabulary)
+
+
+def _repeats(folder: Path) -> dict[str, set[str]]:
+    """For each shard, the ids that an earlier one has too."""
+    seen: set[str] = set()
+    repeats = {}
+    for path in sorted((folder / HDF5).glob("[!.]*.h5")):
+        ids = SceneShard(path).ids
+        if again := seen.intersection(ids):
+            repeats[path.stem] = again
+        seen.update(ids)
+    return repeats

@@ -1,0 +1,25 @@
+"""`scenemill export`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from scenemill.cli.output import JsonFlag, print_figures
+
+Format = Literal["gqa", "cco", "bottom-up", "lxmert", "npz", "hdf5", "parquet"]
+
+
+def export(
+    store: Annotated[Path, typer.Argument(metavar="STORE", help="A scene store.")],
+    layout: Annotated[Format, typer.Option("--format", help="The layout to write.")],
+    out: Annotated[
+        Path,
+        typer.Option(metavar="PATH", help="A new folder for gqa, cco and npz; else a new file."),
+    ],
+    as_json: JsonFlag = False,
+) -> None:
+    """Write a scene store in another layout. A TSV whose name ends in .gz is gzipped."""
+    from scenemill.pipelines.feature_export import export_store
+
+    print_figures(export_store(store, layout, out), as_json)

@@ -1,0 +1,27 @@
+"""An image's boxes as files hold them: named arrays, of which each layout has some."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+Arrays = dict[str, np.ndarray]
+
+BOXES = "boxes"  # (n, 4) corners in pixels
+FEATURES = "features"  # (n, size) region features
+CLASS_IDS, CLASS_SCORES = "class_ids", "class_scores"  # (n,) each
+ATTRIBUTE_IDS, ATTRIBUTE_SCORES = "attribute_ids", "attribute_scores"  # (n,) each
+CLASS_DISTRIBUTIONS = "class_distributions"  # (n, classes)
+ATTRIBUTE_LOGITS = "attribute_logits"  # (n, attributes)
+
+DETECTIONS = (CLASS_IDS, CLASS_SCORES, ATTRIBUTE_IDS, ATTRIBUTE_SCORES)
+DISTRIBUTIONS = (CLASS_DISTRIBUTIONS, ATTRIBUTE_LOGITS)
+
+
+@dataclass(frozen=True)
+class Regions:
+    """One image of a feature file or of a store."""
+
+    image_id: str
+    width: int
+    height: int
+    arrays: Arrays

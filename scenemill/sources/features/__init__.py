@@ -1,0 +1,1 @@
+"""Region features in the layouts that others publish: reading them, and writing them."""

@@ -1,0 +1,170 @@
+"""GQA's and CCO's layouts: HDF5 arrays padded to a number of boxes, and a JSON index."""
+
+import re
+import shutil
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from itertools import batched, islice
+from pathlib import Path
+
+import h5py
+import msgspec
+import numpy as np
+from msgspec import Struct
+
+from scenemill.schema.errors import InputError, Reject
+from scenemill.schema.regions import (
+    ATTRIBUTE_LOGITS,
+    BOXES,
+    CLASS_DISTRIBUTIONS,
+    FEATURES,
+    Regions,
+)
+from scenemill.sources.archives import is_packed, open_binary
+from scenemill.sources.features import source
+from scenemill.sources.features.source import FeatureSource, Part, checked, plain_name
+
+GQA_FILES, GQA_BOXES = 16, 100
+_DATASETS = {
+    FEATURES: "features",
+    BOXES: "bboxes",
+    CLASS_DISTRIBUTIONS: "all_scores",
+    ATTRIBUTE_LOGITS: "attributes",
+}
+
+
+class _Entry(Struct, omit_defaults=True):
+    """An image lies at `idx` of the numbered `file`, or at `index` of the only one."""
+
+    width: int
+    height: int
+    boxes: int = msgspec.field(name="objectsNum")
+    index: int | None = None
+    idx: int | None = None
+    file: int | None = None
+
+
+_Row = tuple[int, str, _Entry]
+
+
+def open_padded(index: Path, arrays: Sequence[Path]) -> FeatureSource:
+    """The index, and the HDF5 files that lie beside it."""
+    rows: dict[Path, list[_Row]] = defaultdict(list)
+    numbered = {_number(path): path for path in arrays}
+    only = [path for path in arrays if len(arrays) == 1 or _number(path) is None]
+    for image_id, entry in _read_index(index).items():
+        if entry.index is not None:
+            if len(only) != 1:
+                raise InputError(f"{index}: is for one HDF5 file; name that file")
+            rows[only[0]].append((entry.index, image_id, entry))
+        elif entry.idx is None or entry.file is None:
+            raise InputError(f"{index}: {image_id} has neither index, nor idx and file")
+        elif entry.file not in numbered:
+            raise InputError(
+                f"{index}: {image_id} is in a file named *_{entry.file}.h5, which is not there"
+            )
+        else:
+            rows[numbered[entry.file]].append((entry.idx, image_id, entry))
+    files = {path: sorted(rows[path]) for path in sorted(rows, key=lambda p: _number(p) or 0)}
+    layout: source.Layout = "cco" if plain_name(index).startswith("sgg") else "gqa"
+    return FeatureSource(layout, [index, *files], partial(_parts, files))
+
+
+def write_gqa(folder: Path, images: Iterable[Regions], count: int, most_boxes: int) -> None:
+    """Writes `gqa_objects_{0..15}.h5` and `gqa_objects_info.json`."""
+    index, stream, share = {}, iter(images), -(-count // GQA_FILES)
+    for number in range(-(-count // share)):
+        shape = (min(share, count - number * share), max(most_boxes, GQA_BOXES))
+        entries = _write_arrays(folder / f"gqa_objects_{number}.h5", islice(stream, share), shape)
+        for row, (image_id, entry) in enumerate(entries.items()):
+            index[image_id] = msgspec.structs.replace(entry, idx=row, file=number)
+    (folder / "gqa_objects_info.json").write_bytes(msgspec.json.encode(index))
+
+
+def write_cco(folder: Path, images: Iterable[Regions], count: int, most_boxes: int) -> None:
+    """Writes `sgg_features.h5` and `sgg_info.json`."""
+    entries = _write_arrays(folder / "sgg_features.h5", images, (count, most_boxes))
+    for row, entry in enumerate(entries.values()):
+        entry.index = row
+    (folder / "sgg_info.json").write_bytes(msgspec.json.encode(entries))
+
+
+def _write_arrays(
+    path: Path, images: Iterable[Regions], shape: tuple[int, int]
+) -> dict[str, _Entry]:
+    entries = {}
+    with h5py.File(path, "w") as file:
+        for row, image in enumerate(images):
+            for name, array in image.arrays.items():
+                padded = (*shape, array.shape[1])
+                file.require_dataset(_DATASETS[name], padded, array.dtype)[row, : len(array)] = (
+                    array
+                )
+            entries[image.image_id] = _Entry(image.width, image.height, len(image.arrays[BOXES]))
+    return entries
+
+
+def _read_index(path: Path) -> dict[str, _Entry]:
+    with open_binary(path) as file:
+        try:
+            return msgspec.json.decode(file.read().decode("utf-8-sig"), type=dict[str, _Entry])
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            raise InputError(f"{path}: not an index of region features: {error}") from error
+
+
+def _number(path: Path) -> int | None:
+    found = re.search(r"_(\d+)\.\w+$", plain_name(path))
+    return int(found[1]) if found else None
+
+
+def _parts(files: dict[Path, list[_Row]]) -> Iterator[Part]:
+    for path, rows in files.items():
+        with _unpacked(path) as plain:
+            with _datasets(plain, path) as datasets:
+                size = sum(each.nbytes // max(len(each), 1) for each in datasets.values())
+            for batch in batched(rows, max(source.PART_BYTES // max(size, 1), 1)):
+                yield partial(_read_rows, plain, path, batch)
+
+
+def _read_rows(plain: Path, path: Path, rows: Sequence[_Row]) -> Iterator[Regions | Reject]:
+    with _datasets(plain, path) as datasets:
+        images, boxes = np.min([dataset.shape[:2] for dataset in datasets.values()], axis=0)
+        for row, image_id, entry in rows:
+            if 0 <= row < images and 0 <= entry.boxes <= boxes:
+                arrays = {name: each[row, : entry.boxes] for name, each in datasets.items()}
+                yield checked(path, Regions(image_id, entry.width, entry.height, arrays))
+            else:
+                detail = f"row {row} of {images}, with {entry.boxes} boxes of {boxes}"
+                yield Reject(path.name, image_id, "a place outside the arrays", detail)
+
+
+@contextmanager
+def _datasets(plain: Path, path: Path) -> Iterator[dict[str, h5py.Dataset]]:
+    """`path` is the file as the user knows it."""
+    try:
+        with h5py.File(plain, locking=False) as file:
+            found = {name: file.get(key) for name, key in _DATASETS.items()}
+            for name, dataset in found.items():
+                usable = getattr(dataset, "ndim", 0) == 3 and dataset.dtype.kind == "f"
+                if not usable and (dataset is not None or name in (FEATURES, BOXES)):
+                    wanted = f"{_DATASETS[name]!r} of floats, shaped (images, boxes, size)"
+                    raise InputError(f"{path}: has no dataset {wanted}")
+            yield {name: dataset for name, dataset in found.items() if dataset is not None}
+    except OSError as error:
+        raise InputError(f"{path}: not readable as HDF5: {error}") from error
+
+
+@contextmanager
+def _unpacked(path: Path) -> Iterator[Path]:
+    """HDF5 is read by seeking, so a packed file is unpacked for as long as it is read."""
+    if not is_packed(path):
+        yield path
+        return
+    with tempfile.NamedTemporaryFile(suffix=".h5") as copy:
+        with open_binary(path) as file:
+            shutil.copyfileobj(file, copy, 1 << 20)
+        copy.flush()
+        yield Path(copy.name)

@@ -1,0 +1,113 @@
+"""One HDF5 shard of a scene store: every image's boxes end to end, uncompressed."""
+
+from collections.abc import Collection, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import h5py
+import numpy as np
+
+from scenemill.schema.errors import InputError
+from scenemill.schema.regions import BOXES, Arrays, Regions
+
+SCORES, VECTORS, RELATIONS = "scores", "vectors", "relations"
+IMAGE_ID, WIDTH, HEIGHT = "image_id", "width", "height"
+OFFSETS, RELATION_OFFSETS = "offsets", "relation_offsets"
+POSITION = "position"  # of each image among those of its shard, in the file that was imported
+PER_IMAGE = (IMAGE_ID, WIDTH, HEIGHT, OFFSETS, RELATION_OFFSETS, POSITION)
+
+
+def join(images: Sequence[Regions]) -> Arrays:
+    """The datasets of a shard that holds these images, in this order."""
+    arrays = {
+        IMAGE_ID: np.array([image.image_id for image in images], h5py.string_dtype()),
+        WIDTH: np.array([image.width for image in images], np.int32),
+        HEIGHT: np.array([image.height for image in images], np.int32),
+    }
+    for offsets, name in ((OFFSETS, BOXES), (RELATION_OFFSETS, RELATIONS)):
+        if name in images[0].arrays:
+            lengths = [len(image.arrays[name]) for image in images]
+            arrays[offsets] = np.cumsum([0, *lengths], dtype=np.int64)
+    for name in images[0].arrays:
+        arrays[name] = np.concatenate([image.arrays[name] for image in images])
+    return arrays
+
+
+def write_shard(path: Path, arrays: Arrays) -> None:
+    """Contiguous datasets, which `SceneShard` reads by position."""
+    with h5py.File(path, "w") as file:
+        for name, array in arrays.items():
+            file[name] = array
+
+
+class _Array(NamedTuple):
+    """Where a dataset lies in its file. `offsets` are the rows at which the images begin."""
+
+    position: int
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+    offsets: list[int]
+
+
+class _Index(NamedTuple):
+    widths: list[int]
+    heights: list[int]
+    source_order: list[int]
+    arrays: dict[str, _Array]
+
+
+class SceneShard:
+    """Reads rows straight from the file: no handle is held, so forking and pickling work."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with self._open() as file:
+            self.ids: list[str] = [name.decode() for name in file[IMAGE_ID][:]]
+
+    @property
+    def box_counts(self) -> np.ndarray:
+        """How many boxes each image has."""
+        return np.diff(self._index.arrays[BOXES].offsets)
+
+    @property
+    def source_order(self) -> list[int]:
+        """The rows in the order of the imported file, if there was one."""
+        return self._index.source_order
+
+    def read(self, row: int, names: Collection[str] | None = None) -> Regions:
+        """One image, with those of `names` that the shard has, or with all of its arrays."""
+        index, arrays = self._index, {}
+        with self.path.open("rb", buffering=0) as file:
+            for name, (position, dtype, shape, offsets) in index.arrays.items():
+                if names is None or name in names:
+                    start = offsets[row]
+                    array = arrays[name] = np.empty((offsets[row + 1] - start, *shape), dtype)
+                    file.seek(position + start * array.strides[0])
+                    if file.readinto(array.data) != array.nbytes:
+                        raise InputError(f"{self.path}: cut short within {self.ids[row]}")
+        return Regions(self.ids[row], index.widths[row], index.heights[row], arrays)
+
+    @cached_property
+    def _index(self) -> _Index:
+        """Read on first use, so that opening a store reads nothing but its ids."""
+        with self._open() as file:
+            offsets = file[OFFSETS][:].tolist()
+            arrays = {
+                name: _Array(
+                    dataset.id.get_offset() or 0,
+                    dataset.dtype,
+                    dataset.shape[1:],
+                    file[RELATION_OFFSETS][:].tolist() if name == RELATIONS else offsets,
+                )
+                for name, dataset in file.items()
+                if name not in PER_IMAGE
+            }
+            order = np.argsort(file.get(POSITION, range(len(self.ids)))).tolist()
+            return _Index(file[WIDTH][:].tolist(), file[HEIGHT][:].tolist(), order, arrays)
+
+    def _open(self) -> h5py.File:
+        try:
+            return h5py.File(self.path, locking=False)  # many shared file systems have no locks
+        except OSError as error:
+            raise InputError(f"{self.path}: not readable as HDF5: {error}") from error
