@@ -1,21 +1,45 @@
-"""Image files to batches, decoded on threads while the network works."""
+"""Image files to batches on a device, read and decoded on threads while the network works."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from typing import NamedTuple
 
 import torch
 
-from scenemill.featurize.detector.model import padded_shape
+from scenemill.featurize.detector.decoding import decode_on_device
+from scenemill.featurize.detector.images import Images, padded_shape
 from scenemill.featurize.detector.settings import Architecture
 from scenemill.schema.errors import Reject
 from scenemill.schema.image import ImageFile
-from scenemill.sources.images import Resized, UnreadableImageError, read_resized
+from scenemill.sources.images import (
+    Resized,
+    Undecoded,
+    UnreadableImageError,
+    read_resized,
+    read_undecoded,
+)
 
-Batch = list[tuple[str, Resized]]
-"""Images with their ids."""
+_GPU_READERS = 4
+_CPU_PIXELS = 1 << 19  # a larger batch leaves the cache, and is slower
 
-_BATCHES_AHEAD = 3
+_Read = tuple[ImageFile, Resized | Undecoded]
+
+
+class Original(NamedTuple):
+    """An image's id, and its upright size before scaling."""
+
+    image_id: str
+    width: int
+    height: int
+
+
+class Batch(NamedTuple):
+    """Images of one padded shape."""
+
+    originals: list[Original]
+    images: Images
 
 
 def read_for(architecture: Architecture, file: ImageFile) -> Resized | Reject:
@@ -27,31 +51,89 @@ def read_for(architecture: Architecture, file: ImageFile) -> Resized | Reject:
 
 
 def same_shape_batches(
-    files: Iterable[ImageFile], architecture: Architecture, size: int
+    files: Iterable[ImageFile],
+    architecture: Architecture,
+    size: int,
+    device: torch.device,
+    device_decodes: bool,
 ) -> Iterator[Batch | Reject]:
     """Batches in which no image is padded more than it would be alone.
 
     The network sees the padding, so any more would make a result depend on the rest of the batch.
     """
-    waiting: dict[tuple[int, int], Batch] = defaultdict(list)
-    for image_id, reading in _read_ahead(files, architecture, _BATCHES_AHEAD * size):
-        if isinstance(image := reading.result(), Reject):
+    on_gpu = device.type == "cuda"
+    read = partial(_read, architecture, device_decodes)
+    images = run_ahead(read, files, _GPU_READERS if on_gpu else 1, ahead=2 * size)
+    groups = _same_shape_groups(images, size, None if on_gpu else _CPU_PIXELS)
+    stream = torch.cuda.Stream(device) if on_gpu else None
+    for made in run_ahead(partial(_assemble, architecture, device, stream), groups, 1, ahead=2):
+        yield from made
+
+
+def run_ahead[Item, Result](
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int, ahead: int
+) -> Iterator[Result]:
+    """As `map`, with threads already at work on the next `ahead` items."""
+    started: deque[Future[Result]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for item in items:
+            started.append(pool.submit(work, item))
+            if len(started) > ahead:
+                yield started.popleft().result()
+        while started:
+            yield started.popleft().result()
+
+
+def _read(architecture: Architecture, device_decodes: bool, file: ImageFile) -> _Read | Reject:
+    sides = architecture.shorter_side, architecture.longer_side
+    image = (device_decodes and read_undecoded(file, *sides)) or read_for(architecture, file)
+    return image if isinstance(image, Reject) else (file, image)
+
+
+def _same_shape_groups(
+    images: Iterable[_Read | Reject], size: int, most_pixels: int | None
+) -> Iterator[list[_Read] | Reject]:
+    waiting: dict[tuple[int, int], list[_Read]] = defaultdict(list)
+    for image in images:
+        if isinstance(image, Reject):
             yield image
             continue
-        shape = padded_shape(image.pixels)
-        waiting[shape].append((image_id, image))
-        if len(waiting[shape]) == size:
+        height, width = shape = padded_shape(image[1].shape)
+        waiting[shape].append(image)
+        count = len(waiting[shape])
+        if count == size or (most_pixels and (count + 1) * height * width > most_pixels):
             yield waiting.pop(shape)
     yield from waiting.values()
 
 
-def _read_ahead(
-    files: Iterable[ImageFile], architecture: Architecture, ahead: int
-) -> Iterator[tuple[str, Future[Resized | Reject]]]:
-    started: deque[tuple[str, Future[Resized | Reject]]] = deque()
-    with ThreadPoolExecutor(torch.get_num_threads()) as threads:
-        for file in files:
-            started.append((file.image_id, threads.submit(read_for, architecture, file)))
-            if len(started) > ahead:
-                yield started.popleft()
-        yield from started
+def _assemble(
+    architecture: Architecture,
+    device: torch.device,
+    stream: torch.cuda.Stream | None,
+    group: list[_Read] | Reject,
+) -> list[Batch | Reject]:
+    if isinstance(group, Reject):
+        return [group]
+    try:
+        with torch.cuda.stream(stream):  # on a stream of its own, it does not wait for the network
+            images = _stack([image for _, image in group], device)
+    except RuntimeError:
+        if all(isinstance(image, Resized) for _, image in group):
+            raise
+        # The device's decoder gave up. Pillow decides what is readable, as it does on a CPU.
+        again = (_read(architecture, False, file) for file, _ in group)
+        groups = _same_shape_groups(again, len(group), None)
+        return [made for each in groups for made in _assemble(architecture, device, stream, each)]
+    if stream:
+        stream.synchronize()
+        for tensor in images:
+            tensor.record_stream(torch.cuda.default_stream(device))
+    originals = [Original(file.image_id, image.width, image.height) for file, image in group]
+    return [Batch(originals, images)]
+
+
+def _stack(images: list[Resized | Undecoded], device: torch.device) -> Images:
+    decoded = [image.pixels for image in images if isinstance(image, Resized)]
+    if len(decoded) == len(images):
+        return Images.stack(decoded).to(device)
+    return decode_on_device(images, device)

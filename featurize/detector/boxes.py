@@ -29,6 +29,14 @@ def decode(transform: Box2BoxTransform, deltas: Tensor, boxes: Tensor, sizes: Te
     return moved.view(len(sizes), -1, 4).clamp(min=0).minimum(limits).view(deltas.shape)
 
 
+def encode(transform: Box2BoxTransform, boxes: Tensor, wanted: Tensor) -> Tensor:
+    """The deltas that move boxes to `wanted`. detectron2's own check would wait for the GPU."""
+    sides, wanted_sides = boxes[..., 2:] - boxes[..., :2], wanted[..., 2:] - wanted[..., :2]
+    shift = (wanted[..., :2] - boxes[..., :2] + (wanted_sides - sides) / 2) / sides
+    shift_weight, _, growth_weight, _ = transform.weights
+    return torch.cat([shift_weight * shift, growth_weight * (wanted_sides / sides).log()], -1)
+
+
 def take(rows: Tensor, indexes: Tensor) -> Tensor:
     """Each image's own rows: (N, R, ...) and (N, K) -> (N, K, ...)."""
     return rows[torch.arange(len(rows), device=rows.device)[:, None], indexes]

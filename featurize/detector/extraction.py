@@ -6,28 +6,21 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
-from scenemill.featurize.detector.batching import same_shape_batches
-from scenemill.featurize.detector.boxes import take
-from scenemill.featurize.detector.model import Detector, Images
-from scenemill.featurize.detector.selection import select_boxes
-from scenemill.featurize.detector.settings import BoxSelection, SceneSettings
-from scenemill.featurize.detector.weights import fold_norms, load_detector
-from scenemill.featurize.device import default_device
+from scenemill.featurize.detector.batching import Batch, Original, same_shape_batches
+from scenemill.featurize.detector.detection import Detections, describe, detect
+from scenemill.featurize.detector.folder import scene_layout
+from scenemill.featurize.detector.folding import fold_norms
+from scenemill.featurize.detector.given_boxes import GivenBoxes
+from scenemill.featurize.detector.images import Images
+from scenemill.featurize.detector.settings import SceneSettings
+from scenemill.featurize.detector.weights import load_detector
+from scenemill.featurize.device import default_device, fast_precision
 from scenemill.schema.errors import InputError, Reject
 from scenemill.schema.image import ImageFile
 from scenemill.schema.scene import Scene
-
-
-class Detections(NamedTuple):
-    """K boxes for each image, best first, of which the first `counts` are kept."""
-
-    boxes: Tensor  # (N, K, 4), in the pixels of the batch
-    scores: Tensor  # (N, K)
-    classes: Tensor  # (N, K), the class that each box and score are for
-    vectors: Tensor  # (N, K, size)
-    counts: Tensor  # (N,)
+from scenemill.sources.images import reject_image
 
 
 class Detected(NamedTuple):
@@ -37,79 +30,102 @@ class Detected(NamedTuple):
     classes: np.ndarray
 
 
-@torch.inference_mode()
-def detect(detector: Detector, images: Images, selection: BoxSelection, visual: bool) -> Detections:
-    """Runs one batch. The vectors are region features if `visual`, else symbolic."""
-    with torch.autocast("cuda", torch.float16, enabled=images.pixels.is_cuda):
-        maps = detector.feature_maps(images)
-        count = detector.architecture.proposals
-        regions, valid = detector.rpn.propose(detector.rpn(maps), images.sizes, count)
-        features = detector.region_features(maps, regions)
-    distributions = detector.classifier(features).softmax(-1)
-    foreground = distributions.clone()
-    foreground[..., detector.background] = 0
-    kept = select_boxes(
-        foreground,
-        valid,
-        lambda classes: detector.regressor.refine_all(features, regions, classes, images.sizes),
-        selection,
-    )
-    vectors = take(features, kept.regions)
-    boxes = detector.regressor.refine(
-        vectors, take(regions, kept.regions), kept.classes, images.sizes
-    )
-    if not visual:
-        likeliest = take(foreground, kept.regions).argmax(-1)
-        attributes = detector.attribute_head(vectors, likeliest).softmax(-1)
-        vectors = torch.cat([take(distributions, kept.regions), attributes], -1)
-    return Detections(boxes, kept.scores, kept.classes, vectors, kept.counts)
-
-
 class Extractor:
-    """A trained detector, made fast, on CUDA when present."""
+    """A trained detector, made fast; by default on CUDA when present."""
 
-    def __init__(self, folder: Path, settings: SceneSettings) -> None:
+    def __init__(
+        self, folder: Path, settings: SceneSettings, device: torch.device | None = None
+    ) -> None:
         self.settings = settings
-        self.device = default_device()
-        self.detector = fold_norms(load_detector(folder)).place(self.device)
-        self.vocabulary = self.detector.vocabulary
-        if settings.min_boxes > (proposals := self.detector.architecture.proposals):
-            raise InputError(
-                f"{folder}: min_boxes is {settings.min_boxes}, "
-                f"but this detector makes only {proposals} proposals"
-            )
+        self.device = device or default_device()
+        self.vocabulary, self.vector_size = scene_layout(folder, settings)
+        self.dtype = fast_precision(self.device) if settings.precision == "half" else torch.float32
+        self.detector = fold_norms(load_detector(folder)).place(self.device, self.dtype)
+        self.batch_size = settings.batch_size  # halved whenever memory runs out
 
-    @property
-    def vector_size(self) -> int:
-        """How many numbers a box's vector has."""
-        if self.settings.kind == "visual":
-            return self.detector.feature_size
-        return len(self.vocabulary.classes) + len(self.vocabulary.attributes)
+    def scenes(
+        self, files: Iterable[ImageFile], boxes: GivenBoxes | None = None
+    ) -> Iterator[Scene | Reject]:
+        """A scene or a reject for each file, not in the files' order.
 
-    def scenes(self, files: Iterable[ImageFile]) -> Iterator[Scene | Reject]:
-        """A scene or a reject for each file, not in the files' order."""
-        for found in self.detections(files):
+        With `boxes`, a scene has those of its image, in their order, and no others.
+        """
+        for found in self.detections(files, boxes):
             yield found if isinstance(found, Reject) else found.scene
 
-    def detections(self, files: Iterable[ImageFile]) -> Iterator[Detected | Reject]:
+    def detections(
+        self, files: Iterable[ImageFile], boxes: GivenBoxes | None = None
+    ) -> Iterator[Detected | Reject]:
         """As `scenes`, with each box's class."""
-        architecture, settings = self.detector.architecture, self.settings
-        for batch in same_shape_batches(files, architecture, settings.batch_size):
+        by_id = {file.image_id: file for file in files}
+        if boxes is not None:
+            for image_id in sorted(by_id.keys() - boxes.keys()):
+                yield reject_image(by_id.pop(image_id), "no boxes given")
+        architecture, on_gpu = self.detector.architecture, self.device.type == "cuda"
+        for batch in same_shape_batches(
+            by_id.values(), architecture, self.batch_size, self.device, device_decodes=on_gpu
+        ):
             if isinstance(batch, Reject):
                 yield batch
                 continue
-            images = Images.stack([image.pixels for _, image in batch])
-            found = detect(
-                self.detector, images.to(self.device), settings, settings.kind == "visual"
-            )
-            found = found._replace(vectors=found.vectors.half())
-            arrays = (images.sizes.numpy(), *(tensor.cpu().numpy() for tensor in found))
-            for (image_id, image), size, boxes, scores, classes, vectors, count in zip(
-                batch, *arrays, strict=True
-            ):
-                original = np.array([image.width, image.height] * 2, np.float32)
-                boxes = boxes[:count] / np.tile(size, 2) * original
-                # A copy, or each scene would keep its whole batch in memory.
-                vectors = vectors[:count].copy()
-                scene = Scene(image_id, image.width, image.height, boxes, scores[:count], vectors)
-                yield Detected(scene, classes[:count])
+            for found in self._within_memory(batch, boxes):
+                if boxes is not None and (outside := _first_outside(found.scene)):
+                    yield reject_image(
+                        by_id[found.scene.image_id], "a box outside the image", outside
+                    )
+                else:
+                    yield found
+
+    def _within_memory(self, batch: Batch, boxes: GivenBoxes | None) -> Iterator[Detected]:
+        done = 0
+        while done < len(batch.originals):
+            rows = slice(done, done + self.batch_size)
+            originals = batch.originals[rows]
+            images = Images(batch.images.pixels[rows], batch.images.sizes[rows])
+            try:
+                found = self._run(originals, images, boxes)
+            except torch.OutOfMemoryError as error:
+                if len(originals) == 1:
+                    cause = f"{self.device} has too little free memory for even this one image"
+                    raise InputError(f"{originals[0].image_id}: {cause}") from error
+                self.batch_size = len(originals) // 2
+            else:
+                done += len(originals)
+                yield from found
+
+    def _run(
+        self, originals: list[Original], images: Images, given: GivenBoxes | None
+    ) -> list[Detected]:
+        visual = self.settings.kind == "visual"
+        extents = torch.tensor([(each.width, each.height) * 2 for each in originals])[:, None]
+        extents, sizes = extents.to(self.device), images.sizes.repeat(1, 2)[:, None]
+        if given is None:
+            found = detect(self.detector, images, self.settings, visual)
+            found = found._replace(boxes=found.boxes / sizes * extents)
+        else:
+            boxes, counts = _padded(given, originals)
+            regions = (boxes.to(self.device) / extents).clamp(0, 1) * sizes
+            found = describe(self.detector, images, regions, counts, visual)._replace(boxes=boxes)
+        return list(_split(found, originals))
+
+
+def _padded(given: GivenBoxes, originals: list[Original]) -> tuple[torch.Tensor, torch.Tensor]:
+    own = [torch.tensor(given[each.image_id], dtype=torch.float32) for each in originals]
+    # An empty box in front leaves something to pool, even if no image has any.
+    boxes = pad_sequence([torch.zeros(1, 4), *own], batch_first=True)[1:]
+    return boxes, torch.tensor([len(each) for each in own])
+
+
+def _split(found: Detections, originals: list[Original]) -> Iterator[Detected]:
+    counts = found.counts.tolist()
+    arrays = [tensor[:, : max(counts)].cpu().numpy() for tensor in found[:-1]]
+    for row, (original, count) in enumerate(zip(originals, counts, strict=True)):
+        # Copies, or each scene would keep its whole batch in memory.
+        boxes, scores, classes, vectors = (array[row, :count].copy() for array in arrays)
+        yield Detected(Scene(*original, boxes, scores, vectors), classes)
+
+
+def _first_outside(scene: Scene) -> str:
+    beyond = (scene.boxes[:, :2] >= (scene.width, scene.height)) | (scene.boxes[:, 2:] <= 0)
+    outside = scene.boxes[beyond.any(1)]
+    return f"{outside[0].tolist()} in {scene.width}x{scene.height}" if len(outside) else ""

@@ -4,8 +4,9 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from scenemill.featurize.detector.settings import Architecture
+from scenemill.featurize.detector.settings import Architecture, SceneSettings
 from scenemill.schema.errors import InputError
+from scenemill.schema.vocabulary import Vocabulary
 from scenemill.store.files import read_json
 from scenemill.store.tables import VOCABULARY
 
@@ -30,6 +31,20 @@ def read_architecture(folder: Path) -> Architecture:
         fault = error.errors()[0]
         key = ".".join(map(str, ("architecture", *fault["loc"])))
         raise InputError(f"{folder / SETTINGS}: {key}: {fault['msg']}") from error
+
+
+def scene_layout(folder: Path, settings: SceneSettings) -> tuple[Vocabulary, int]:
+    """The vocabulary and the vector size of the scenes that the detector would extract."""
+    architecture = read_architecture(folder)
+    if settings.min_boxes > architecture.proposals:
+        raise InputError(
+            f"{folder}: min_boxes is {settings.min_boxes}, "
+            f"but this detector makes only {architecture.proposals} proposals"
+        )
+    vocabulary = read_json(folder / VOCABULARY, Vocabulary)
+    if settings.kind == "visual":
+        return vocabulary, architecture.feature_size
+    return vocabulary, len(vocabulary.classes) + len(vocabulary.attributes)
 
 
 def _check(folder: Path) -> None:

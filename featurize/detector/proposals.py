@@ -9,9 +9,9 @@ from detectron2.modeling.box_regression import Box2BoxTransform
 from detectron2.modeling.proposal_generator import StandardRPNHead
 from detectron2.structures import Boxes
 from torch import Tensor, nn
-from torchvision.ops import batched_nms
 
 from scenemill.featurize.detector.boxes import area, decode, take
+from scenemill.featurize.detector.suppression import first_true, survivors
 
 ASPECT_RATIOS = (0.5, 1.0, 2.0)
 NMS_THRESHOLD = 0.7
@@ -65,17 +65,12 @@ class ProposalNetwork(nn.Module):
     def propose(self, scored: AnchorScores, sizes: Tensor, count: int) -> Proposals:
         """The best `count` boxes after NMS within each level. Only the candidates are decoded."""
         indexes, levels = _candidates(scored, count)
-        logits = scored.logits.gather(1, indexes)
+        order = scored.logits.gather(1, indexes).argsort(dim=1, descending=True, stable=True)
+        indexes = indexes.gather(1, order)
         boxes = decode(self.transform, take(scored.deltas, indexes), scored.anchors[indexes], sizes)
-        usable = area(boxes) > 0
-        logits = logits.masked_fill(~usable, -torch.inf)
-        kept = indexes.new_full((len(boxes), count), -1)
-        # One call for all images would compare boxes across them, at a cost that grows as N².
-        for row, own_boxes, own_logits in zip(kept, boxes, logits, strict=True):
-            best = batched_nms(own_boxes, own_logits, levels, NMS_THRESHOLD)[:count]
-            row[: len(best)] = best
-        valid = (kept >= 0) & take(usable, kept)
-        return Proposals(take(boxes, kept).where(valid[..., None], 0), valid)
+        apart = boxes + (levels[order] * sizes[:, :1])[..., None]  # so that no two levels overlap
+        places, valid = first_true(survivors(apart, area(boxes) > 0, NMS_THRESHOLD, count), count)
+        return Proposals(take(boxes, places).where(valid[..., None], 0), valid)
 
 
 def _candidates(scored: AnchorScores, count: int) -> tuple[Tensor, Tensor]:

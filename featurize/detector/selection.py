@@ -11,8 +11,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from scenemill.featurize.detector.boxes import iou
+from scenemill.featurize.detector.boxes import take
 from scenemill.featurize.detector.settings import BoxSelection
+from scenemill.featurize.detector.suppression import survivors
 
 _LOWER_FLOORS = (0.05, 0.01, 1e-3, 1e-4, 1e-6, 0.0)
 
@@ -61,16 +62,9 @@ def _best_surviving(
 
 
 def _suppress(boxes: Tensor, scores: Tensor, selection: BoxSelection) -> Tensor:
-    """Greedy NMS in each row of (G, R, 4) and (G, R). Each turn takes every row's next winner."""
-    survived = torch.zeros_like(scores)
-    rows = torch.arange(len(scores), device=scores.device)
-    for _ in range(selection.max_boxes):  # a later winner has that many better boxes before it
-        best, winners = scores.max(1)
-        (unfinished,) = best.nonzero(as_tuple=True)
-        if not len(unfinished):
-            break
-        rows, scores, winners = rows[unfinished], scores[unfinished], winners[unfinished]
-        survived[rows, winners] = best[unfinished]
-        overlaps = iou(boxes[rows, winners][:, None], boxes[rows])
-        scores.masked_fill_(overlaps > selection.nms_threshold, 0).scatter_(1, winners[:, None], 0)
-    return survived
+    """The scores (G, R) of the boxes (G, R, 4) that survive NMS in their row; 0 for the rest."""
+    longest = max(1, int(scores.count_nonzero(1).max()))
+    ranked, order = (each[:, :longest] for each in scores.sort(dim=1, descending=True, stable=True))
+    # A survivor past the first `max_boxes` of its class has that many better boxes before it.
+    kept = survivors(take(boxes, order), ranked > 0, selection.nms_threshold, selection.max_boxes)
+    return torch.zeros_like(scores).scatter_(1, order, ranked * kept)

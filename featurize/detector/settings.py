@@ -22,6 +22,13 @@ class Architecture(Settings):
     pooled_size: int = Field(7, ge=1)  # a region's grid; c4 pools twice this, and halves it
     proposals: int = Field(300, ge=1)
 
+    @property
+    def feature_size(self) -> int:
+        """How many numbers a region's feature has."""
+        if self.layout == "fpn":
+            return 16 * self.width
+        return (32 if self.depth >= 50 else 8) * self.width
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.longer_side < self.shorter_side:
@@ -50,6 +57,7 @@ class SceneSettings(BoxSelection):
     """The recipe's [scenes]. Gold scenes keep every annotated box."""
 
     kind: SceneKind = "symbolic"
+    precision: Literal["half", "float32"] = "half"  # 16 bits only where the device has them
     parquet: bool = True
     images_per_shard: int = Field(1024, ge=1)
     batch_size: Annotated[int, SPEED_ONLY] = Field(16, ge=1)

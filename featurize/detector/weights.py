@@ -3,11 +3,9 @@
 from copy import deepcopy
 from pathlib import Path
 
-import torch
-from detectron2.layers import Conv2d, FrozenBatchNorm2d
+from detectron2.layers import FrozenBatchNorm2d
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
-from torch import nn
 
 from scenemill.featurize.detector.folder import WEIGHTS, read_architecture
 from scenemill.featurize.detector.model import Detector
@@ -46,15 +44,3 @@ def load_detector(folder: Path) -> Detector:
     if digest != vocabulary.digest:
         raise InputError(f"{folder / VOCABULARY}: not the vocabulary that the weights learned")
     return detector.eval()
-
-
-@torch.no_grad()
-def fold_norms(detector: Detector) -> Detector:
-    """Merges each norm into the convolution before it, in place. It cannot train afterwards."""
-    for conv in list(detector.modules()):
-        if isinstance(conv, Conv2d) and (norm := conv.norm) is not None:
-            scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
-            conv.weight *= scale.view(-1, 1, 1, 1)
-            conv.bias = nn.Parameter(norm.bias - norm.running_mean * scale)
-            conv.norm = None
-    return detector

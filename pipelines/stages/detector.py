@@ -10,6 +10,7 @@ from scenemill.store.dataset import Figures
 from scenemill.store.files import read_json
 from scenemill.store.shards import ShardWriter, shard_name
 from scenemill.store.tables import VOCABULARY
+from scenemill.train import distributed
 from scenemill.train.detector.evaluation import evaluate_detector
 from scenemill.train.detector.examples import Examples
 from scenemill.train.detector.job import train_detector
@@ -27,6 +28,8 @@ def run(job: Job) -> Figures:
         raise InputError("detector: no training image has both a file and a graph with objects")
     writer = ShardWriter(job.folder, shard_name(0))
     writer.rejects += train_detector(examples, vocabulary, job.folder, job.scratch)
+    if not distributed.is_main():
+        return {}
     held_out = list(islice(annotations.annotated(held_out=True), settings.evaluation_images))
     metrics, rejects = evaluate_detector(job.folder, held_out, job.image_files)
     writer.rejects += rejects

@@ -11,7 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
+from PIL.JpegImagePlugin import JpegImageFile
 
+from scenemill.locations import ObjectPath, as_path
 from scenemill.schema.errors import InputError, Reject
 from scenemill.schema.image import ImageFile
 from scenemill.sources.archives import open_archive
@@ -20,6 +22,10 @@ SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp")
 MAX_PIXELS = 64_000_000
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP")
 _DECODING_ERRORS = (OSError, SyntaxError, ValueError, zipfile.BadZipFile, zlib.error)
+_JPEG_END = b"\xff\xd9"
+
+# Pillow warns of large images and of odd metadata. Here the first is a reject, the second harmless.
+warnings.filterwarnings("ignore", module=r"PIL\.")
 
 
 class UnreadableImageError(Exception):
@@ -27,7 +33,7 @@ class UnreadableImageError(Exception):
 
     def __init__(self, file: ImageFile, reason: str, detail: str = "") -> None:
         super().__init__(f"{file}: {reason}")
-        self.reject = Reject(Path(str(file)).name, file.image_id, reason, detail)
+        self.reject = reject_image(file, reason, detail)
 
 
 class Header(NamedTuple):
@@ -44,6 +50,25 @@ class Resized(NamedTuple):
     pixels: np.ndarray
     width: int
     height: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The scaled height and width."""
+        return self.pixels.shape[0], self.pixels.shape[1]
+
+
+class Undecoded(NamedTuple):
+    """A JPEG's bytes, the height and width to scale it to, and its own size."""
+
+    data: bytes
+    shape: tuple[int, int]
+    width: int
+    height: int
+
+
+def reject_image(file: ImageFile, reason: str, detail: str = "") -> Reject:
+    """It names the file but not its folder, so that outputs can move."""
+    return Reject(Path(str(file)).name, file.image_id, reason, detail)
 
 
 def find_images(sources: Iterable[Path]) -> dict[str, ImageFile]:
@@ -66,7 +91,7 @@ def read_bytes(file: ImageFile) -> bytes:
     """The encoded image."""
     if file.member:
         return open_archive(file.path).read(file.member)
-    return Path(file.path).read_bytes()
+    return as_path(file.path).read_bytes()
 
 
 def read_image(file: ImageFile) -> np.ndarray:
@@ -77,9 +102,7 @@ def read_image(file: ImageFile) -> np.ndarray:
 def read_resized(file: ImageFile, shorter_side: int, longer_side: int) -> Resized:
     """As `read_image`, scaled to `shorter_side`, or to less if it would pass `longer_side`."""
     image = _open(file)
-    original = image.size
-    scale = min(shorter_side / min(original), longer_side / max(original))
-    size = (max(1, round(original[0] * scale)), max(1, round(original[1] * scale)))
+    original, size = image.size, _scaled_size(image, shorter_side, longer_side)
     image.draft(None, size)  # a JPEG decodes faster at a half, a quarter or an eighth
     stored = image.size
     image = _upright_rgb(_load(file, image))
@@ -88,32 +111,72 @@ def read_resized(file: ImageFile, shorter_side: int, longer_side: int) -> Resize
     return Resized(np.array(image.resize(size, Image.Resampling.BILINEAR)), *original)
 
 
+def read_undecoded(file: ImageFile, shorter_side: int, longer_side: int) -> Undecoded | None:
+    """An ordinary JPEG, which any decoder reads alike. All else is for `read_resized` to judge."""
+    try:
+        image = _open(file)
+    except UnreadableImageError:
+        return None
+    width, height = _scaled_size(image, shorter_side, longer_side)
+    if (
+        (data := _whole_jpeg(image))
+        and image.mode == "RGB"
+        and not {"adobe", "progressive"} & image.info.keys()
+        and _orientation(image) == 1
+        and image.width < 2 * width  # a larger one is quicker to decode at a reduced size
+    ):
+        return Undecoded(data, (height, width), *image.size)
+    return None
+
+
 def read_header(file: ImageFile) -> Header:
     """Raises UnreadableImageError for a file that is no image, or is cut short."""
     image = _open(file)
     width, height = image.size
-    assert isinstance(image.fp, io.BytesIO)
-    # A JPEG that ends with its end marker is whole. Only the others need decoding to tell.
-    if image.format != "JPEG" or not image.fp.getvalue().endswith(b"\xff\xd9"):
+    if not _whole_jpeg(image):  # only the others need decoding to tell
         _load(file, image)
-    orientation = image.getexif().get(ExifTags.Base.Orientation)
-    if orientation not in range(1, 9):
-        orientation = 1
+    orientation = _orientation(image)
     return Header(*((height, width) if orientation >= 5 else (width, height)), orientation)
+
+
+def _whole_jpeg(image: Image.Image) -> bytes | None:
+    """The bytes of a JPEG that ends with its end marker."""
+    if isinstance(image, JpegImageFile) and isinstance(image.fp, io.BytesIO):
+        return data if (data := image.fp.getvalue()).endswith(_JPEG_END) else None
+    return None
+
+
+def _orientation(image: Image.Image) -> int:
+    stated = image.getexif().get(ExifTags.Base.Orientation, 1)
+    return int(stated) if stated in range(1, 9) else 1
+
+
+def _scaled_size(image: Image.Image, shorter_side: int, longer_side: int) -> tuple[int, int]:
+    scale = min(shorter_side / min(image.size), longer_side / max(image.size))
+    return max(1, round(image.width * scale)), max(1, round(image.height * scale))
 
 
 def _list(source: Path) -> Iterator[ImageFile]:
     if source.is_dir():
-        for folder, subfolders, names in os.walk(source, followlinks=True):
-            subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
-            for name in filter(is_image_name, sorted(names)):
-                yield ImageFile(name.rpartition(".")[0], f"{folder}{os.sep}{name}")
+        for path in _files_under(source):
+            if is_image_name(name := path.rpartition(os.sep)[2]):
+                yield ImageFile(name.rpartition(".")[0], path)
     elif not source.exists():
         raise InputError(f"{source}: no such folder or zip")
     else:
         for member in open_archive(str(source)).namelist():
             if is_image_name(name := member.rpartition("/")[2]):
                 yield ImageFile(name.rpartition(".")[0], str(source), member)
+
+
+def _files_under(source: Path) -> Iterator[str]:
+    """Hidden folders are left out."""
+    if isinstance(source, ObjectPath):
+        yield from (f"{source}/{name}" for name in source.listing() if "/." not in f"/{name}")
+        return
+    for folder, subfolders, names in os.walk(source, followlinks=True):
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+        yield from (f"{folder}{os.sep}{name}" for name in sorted(names))
 
 
 def is_image_name(name: str) -> bool:
@@ -126,8 +189,7 @@ def _open(file: ImageFile) -> Image.Image:
     try:
         if not (data := read_bytes(file)):
             raise UnreadableImageError(file, "empty image file")
-        with warnings.catch_warnings(action="ignore"):
-            image = Image.open(io.BytesIO(data), formats=_FORMATS)
+        image = Image.open(io.BytesIO(data), formats=_FORMATS)
     except Image.DecompressionBombError as error:
         raise UnreadableImageError(file, "image too large", too_large) from error
     except _DECODING_ERRORS as error:

@@ -1,7 +1,6 @@
 """The detector's training images, and the batches made of them."""
 
 import re
-import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import NamedTuple, Self
@@ -10,14 +9,16 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
-from torch.utils.data import DataLoader, Dataset
 
 from scenemill.featurize.annotations import PADDING, Annotation
-from scenemill.featurize.detector.batching import read_for
-from scenemill.featurize.detector.model import Images
+from scenemill.featurize.detector.batching import read_for, run_ahead
+from scenemill.featurize.detector.images import Images
+from scenemill.featurize.device import default_device
 from scenemill.schema.errors import Reject
 from scenemill.schema.image import ImageFile
-from scenemill.schema.vocabulary import Labels, Vocabulary
+from scenemill.schema.vocabulary import UNKNOWN, Labels, Vocabulary
+from scenemill.train import distributed
+from scenemill.train.detector.sampling import repeat_rare
 from scenemill.train.detector.settings import DetectorTraining
 from scenemill.train.loop import shuffled_batches
 
@@ -49,8 +50,8 @@ class Batch(NamedTuple):
     rejects: list[Reject]
 
 
-class Examples(Dataset[Batch]):
-    """All objects lie in a few flat arrays, which loader workers share without copying."""
+class Examples:
+    """All objects lie in a few flat arrays, which keeps millions of them small."""
 
     def __init__(
         self,
@@ -73,23 +74,28 @@ class Examples(Dataset[Batch]):
             self._boxes[rows] = each.boxes / np.tile([each.image.width, each.image.height], 2)
             self._classes[rows] = each.classes
             self._attributes[rows, : attributes.shape[1]] = attributes
+        unknown = vocabulary.classes.columns[UNKNOWN]
+        present = [set(each.classes.tolist()) - {unknown} for each in found]
+        self._epoch = repeat_rare(present, settings.rare_class_share, settings.seed)
         self._mirrored_classes = mirrored_columns(vocabulary.classes)
         self._mirrored_attributes = np.append(mirrored_columns(vocabulary.attributes), PADDING)
 
     def batches(self, start: int) -> Iterator[Batch]:
         """The batches of every step from `start` on, whatever the number of workers."""
         draws = islice(self.draws(start), self.settings.steps - start)
-        workers, pin = self.settings.loader_workers, torch.cuda.is_available()
-        with warnings.catch_warnings(action="ignore"):  # of more workers than cores
-            return iter(DataLoader(self, None, sampler=draws, num_workers=workers, pin_memory=pin))
+        if workers := self.settings.loader_workers:
+            return run_ahead(self._own_part, draws, workers, ahead=2 * workers)
+        return map(self._own_part, draws)
 
     def draws(self, start: int) -> Iterator[Draw]:
         """Shuffled, but with images of like shape together, which saves padding."""
-        count, size, seed = len(self.files), self.settings.batch_size, self.settings.seed
+        count, size, seed = len(self._epoch), self.settings.batch_size, self.settings.seed
         together = max(1, min(_BATCHES_SORTED_TOGETHER, count // size)) if size > 1 else 1
         first, skipped = divmod(start, together)
-        for number, rows in enumerate(shuffled_batches(count, size * together, seed, first), first):
-            random = np.random.default_rng([seed, number, 1])
+        for number, drawn in enumerate(
+            shuffled_batches(count, size * together, seed, first), first
+        ):
+            rows, random = self._epoch[drawn], np.random.default_rng([seed, number, 1])
             parts = np.array_split(rows[np.argsort(self._aspects[rows], stable=True)], together)
             for place, part in enumerate(random.permutation(together)):
                 images = parts[part]
@@ -114,6 +120,15 @@ class Examples(Dataset[Batch]):
         columns = zip(blank, *objects, strict=True)
         targets = Targets(*(pad_sequence(list(column), batch_first=True)[1:] for column in columns))
         return Batch(Images.stack(images), targets, rejects)
+
+    def _own_part(self, draw: Draw) -> Batch:
+        images, targets, rejects = self[
+            [draw[row] for row in distributed.own_rows(np.arange(len(draw)))]
+        ]
+        if default_device().type == "cuda":  # only pinned memory is copied without a wait
+            images = Images(*(tensor.pin_memory() for tensor in images))
+            targets = Targets(*(tensor.pin_memory() for tensor in targets))
+        return Batch(images, targets, rejects)
 
     def _rows(self, index: int) -> slice:
         return slice(*self._offsets[index : index + 2])

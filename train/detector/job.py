@@ -12,6 +12,7 @@ from scenemill.featurize.device import default_device
 from scenemill.schema.errors import Reject
 from scenemill.schema.vocabulary import Vocabulary
 from scenemill.store.files import write_json
+from scenemill.train import distributed
 from scenemill.train.detector.examples import Batch, Examples
 from scenemill.train.detector.losses import detector_losses
 from scenemill.train.detector.pretrained import initial_resnet
@@ -24,11 +25,31 @@ _CLIP_NORM = 10.0
 def train_detector(
     examples: Examples, vocabulary: Vocabulary, folder: Path, scratch: Path
 ) -> list[Reject]:
-    """Resumes from `scratch` if it can, and keeps the last weights. Returns the unread images."""
-    settings, device = examples.settings, default_device()
+    """Resumes from `scratch` if it can, and keeps the last weights. Returns the unread images.
+
+    Under `torchrun` every process calls this, and the main one writes.
+    """
+    settings = examples.settings
     torch.manual_seed(settings.seed)
-    detector = Detector(settings.architecture, vocabulary, initial_resnet(settings)).place(device)
+    detector = Detector(settings.architecture, vocabulary, initial_resnet(settings))
     rejects: set[Reject] = set()
+    history = fit(detector_training(detector, examples, rejects), scratch)
+    unread = set().union(*distributed.gather(rejects, set[Reject]))
+    if distributed.is_main():
+        write_json(folder / HISTORY, history)
+        write_json(folder / TRAINED_IMAGES, sorted(file.image_id for file in examples.files))
+        unportable = {"pretrained_file", "loader_workers"}
+        write_json(folder / SETTINGS, settings.model_dump(mode="json", exclude=unportable))
+        save_detector(detector, folder)
+    return sorted(unread)
+
+
+def detector_training(
+    detector: Detector, examples: Examples, rejects: set[Reject]
+) -> Training[Batch]:
+    """Moves the detector to its device. Unreadable images are added to `rejects` as they come."""
+    settings, device = examples.settings, default_device()
+    detector.place(device)
 
     def loss(batch: Batch) -> Tensor:
         rejects.update(batch.rejects)
@@ -36,7 +57,7 @@ def train_detector(
         losses = detector_losses(detector, images, targets, settings)
         return torch.stack(list(losses.values())).sum()
 
-    training = Training(
+    return Training(
         title="detector",
         model=detector,
         optimizer=_optimizer(detector, settings),
@@ -47,12 +68,6 @@ def train_detector(
         seed=settings.seed,
         clip_norm=_CLIP_NORM,
     )
-    write_json(folder / HISTORY, fit(training, scratch))
-    write_json(folder / TRAINED_IMAGES, sorted(file.image_id for file in examples.files))
-    unportable = {"pretrained_file", "loader_workers"}
-    write_json(folder / SETTINGS, settings.model_dump(mode="json", exclude=unportable))
-    save_detector(detector, folder)
-    return sorted(rejects)
 
 
 def _optimizer(detector: Detector, settings: DetectorTraining) -> torch.optim.Optimizer:

@@ -6,8 +6,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from scenemill.featurize.annotations import PADDING
-from scenemill.featurize.detector.boxes import area, take
-from scenemill.featurize.detector.model import Detector, Images
+from scenemill.featurize.detector.boxes import area, encode, take
+from scenemill.featurize.detector.images import Images
+from scenemill.featurize.detector.model import Detector
 from scenemill.featurize.detector.proposals import AnchorScores, Proposals
 from scenemill.train.detector.examples import Targets
 from scenemill.train.detector.matching import match_anchors, match_regions, sample
@@ -94,8 +95,8 @@ def _box_loss(
 ) -> Tensor:
     """The summed L1 loss of the foreground. The rest may be empty boxes, which have no deltas."""
     mask, unit = foreground[..., None], torch.arange(4, device=boxes.device) // 2
-    boxes, wanted = (corners.where(mask, unit).flatten(0, 1) for corners in (boxes, wanted))
-    return ((deltas - transform.get_deltas(boxes, wanted).view_as(deltas)).abs() * mask).sum()
+    target = encode(transform, boxes.where(mask, unit), wanted.where(mask, unit))
+    return ((deltas - target).abs() * mask).sum()
 
 
 def _mixed_precision(on_gpu: bool) -> torch.autocast:

@@ -6,6 +6,7 @@ import huggingface_hub
 from detectron2.modeling import ResNet
 from huggingface_hub.utils import disable_progress_bars, logging
 
+from scenemill.featurize.detector.folding import fold_while_training
 from scenemill.featurize.detector.resnet import build_resnet, pretrained_resnet
 from scenemill.schema.errors import InputError
 from scenemill.train.detector.settings import DetectorTraining
@@ -13,13 +14,19 @@ from scenemill.train.detector.settings import DetectorTraining
 
 def initial_resnet(settings: DetectorTraining) -> ResNet:
     """With ImageNet weights, or else with random ones and norms that learn."""
-    if not settings.pretrained_file and not settings.pretrained:
+    if (weights := fetch_weights(settings)) is None:
         return build_resnet(settings.architecture, norm="BN")
-    weights = settings.pretrained_file or _download(settings.pretrained)
-    return pretrained_resnet(settings.architecture, weights)
+    return fold_while_training(pretrained_resnet(settings.architecture, weights))
 
 
-def _download(name: str) -> Path:
+def fetch_weights(settings: DetectorTraining) -> Path | None:
+    """The file of ImageNet weights that a training starts from, if any.
+
+    One from the hub is downloaded into the hub's cache (HF_HOME), where offline nodes find it.
+    """
+    if settings.pretrained_file or not settings.pretrained:
+        return settings.pretrained_file
+    name = settings.pretrained
     disable_progress_bars()
     logging.set_verbosity_error()
     try:

@@ -24,7 +24,8 @@ class DetectorTraining(Settings):
     regions_per_image: int = Field(512, ge=4)  # sampled to train the box and attribute heads
     foreground_share: float = Field(0.25, ge=0.25, le=1)  # of those regions, at most
     attribute_weight: float = Field(0.2, ge=0)
+    rare_class_share: float = Field(0, ge=0, le=1)  # images of rarer classes are repeated
     flip: bool = True
     seed: int = Field(0, ge=0)
     evaluation_images: int = Field(5000, ge=0)
-    loader_workers: Annotated[int, SPEED_ONLY] = Field(4, ge=0)
+    loader_workers: Annotated[int, SPEED_ONLY] = Field(4, ge=0)  # threads that decode

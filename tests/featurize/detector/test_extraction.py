@@ -5,7 +5,7 @@ from PIL import Image
 from torchvision.ops import nms
 
 from scenemill.featurize.detector.extraction import Extractor
-from scenemill.featurize.detector.model import Images
+from scenemill.featurize.detector.images import Images
 from scenemill.featurize.detector.settings import SceneSettings
 from scenemill.schema.errors import InputError, Reject
 from scenemill.schema.image import ImageFile
@@ -24,7 +24,7 @@ def noise_files(folder, sizes):
 
 
 def extract(folder, files, **settings):
-    scenes = Extractor(folder, SceneSettings(**settings)).scenes(files)
+    scenes = Extractor(folder, SceneSettings(precision="float32", **settings)).scenes(files)
     return {scene.image_id: scene for scene in scenes}
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import torch
 from detectron2.modeling.proposal_generator.proposal_utils import find_top_rpn_proposals
 
-from scenemill.featurize.detector.model import Images
+from scenemill.featurize.detector.images import Images
 
 
 @torch.no_grad()

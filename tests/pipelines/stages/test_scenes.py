@@ -79,7 +79,7 @@ class Stages:
 
     def run(self, stage, **sections):
         name = stage.__name__.rpartition(".")[2]
-        recipe = Recipe.model_validate({"detector": TINY} | sections)
+        recipe = Recipe.model_validate({"detector": TINY, "scenes": {"min_boxes": 2}} | sections)
         job = Job(recipe, self.folder / name, self.outputs, Execution(1), self.files, {})
         self.outputs[name] = Dataset.seal(job.folder, stage.run(job), 0)
         return self.outputs[name]
