@@ -7,11 +7,14 @@ dependencies:
   - detectron2=0.6=cuda*
   - pytorch=2.10.0=cuda*
   - torchvision=0.25.0=cuda*
+  - boto3=1.43.107
   - dask-core=2026.8.0
   - distributed=2026.8.0
   - filelock=4.2.0
   - h5py=3.16.0
   - huggingface_hub=1.32.0
+  - jinja2=3.1.6
+  - matplotlib-base=3.10.9
   - msgspec=0.21.1
   - numpy=2.5.4
   - pillow=12.3.0
@@ -24,10 +27,12 @@ dependencies:
   - spacy=3.8.16
   - spacy-model-en_core_web_sm=3.8.0
   - tensorboard=2.20.0
+  - transformers=5.17.0
   - typer=0.27.3
   - pip
   - pip:
       - apache-beam==2.79.0  # conda-forge's is old
+      - pybase64==1.6.0
       - tomli-w==1.2.0
       - hypothesis==6.179.0
       - import-linter==2.18

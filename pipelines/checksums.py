@@ -5,13 +5,15 @@ import os
 import time
 import zipfile
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from itertools import batched
 from pathlib import Path
 
 import msgspec
 
+from scenemill.locations import ObjectPath, file_sizes, is_url
 from scenemill.progress import progress_bar
 from scenemill.schema.image import ImageFile
 from scenemill.sources.archives import container, is_zip, members, open_binary
@@ -19,7 +21,7 @@ from scenemill.sources.images import read_bytes
 from scenemill.store.files import read_json, write_json
 
 _Stamp = tuple[int, int, int]
-_SETTLED_NANOSECONDS = 50_000_000
+_DISK_TICK, _STORE_TICK = 50_000_000, 2_000_000_000  # nanoseconds
 
 
 class Checksums:
@@ -38,16 +40,20 @@ class Checksums:
     def of_images(self, files: Iterable[ImageFile]) -> dict[str, str]:
         """By image id."""
         hashes, unknown = {}, []
+        stamp_of = _stamper()
         for file in files:
-            stamp = _stamp(file.path)
+            stamp = stamp_of(file.path)
             if known := self._recall(str(file), stamp):
                 hashes[file.image_id] = known
             else:
                 unknown.append((file, stamp))
-        with progress_bar("checksums", len(unknown)) as show:
+        # Threads pay only where each read waits for the network.
+        remote = any(is_url(file.path) for file, _ in unknown)
+        with ThreadPoolExecutor(16) as pool, progress_bar("checksums", len(unknown)) as show:
             for done, batch in enumerate(batched(unknown, 1000)):
-                for file, stamp in batch:
-                    hashes[file.image_id] = self._remember(str(file), stamp, _of_image(file))
+                values = (pool.map if remote else map)(_of_image, [file for file, _ in batch])
+                for (file, stamp), value in zip(batch, values, strict=True):
+                    hashes[file.image_id] = self._remember(str(file), stamp, value)
                 show(done * 1000)
         return hashes
 
@@ -59,9 +65,9 @@ class Checksums:
 
     def _of_path(self, path: Path) -> str:
         if path.is_dir():
-            names = [str(p.relative_to(path)) for p in sorted(path.rglob("[!.]*")) if p.is_file()]
+            names = [name for name in file_sizes(path) if "/." not in f"/{name}"]
             return digest({name: self._of_path(path / name) for name in names})
-        stamp = _stamp(str(container(path)))
+        stamp = _stamp(container(path).stat())
         if known := self._recall(str(path), stamp):
             return known
         if is_zip(path) and len(names := members(path)) != 1:
@@ -76,7 +82,7 @@ class Checksums:
 
     def _remember(self, name: str, stamp: _Stamp, value: str) -> str:
         # A file written this instant could change again within one tick of the file clock.
-        if time.time_ns() - stamp[2] > _SETTLED_NANOSECONDS:
+        if time.time_ns() - stamp[2] > (_STORE_TICK if is_url(name) else _DISK_TICK):
             self._known[name] = (stamp, value)
             self._changed = True
         return value
@@ -87,9 +93,21 @@ def digest(value: object) -> str:
     return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()
 
 
-def _stamp(path: str) -> _Stamp:
-    status = os.stat(path)  # noqa: PTH116 (a Path for each of 148k images costs a second)
+def _stamp(status: os.stat_result) -> _Stamp:
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _stamper() -> Callable[[str], _Stamp]:
+    """Stamps many files: on object storage with one listing of each folder, not a request each."""
+    listing = cache(lambda folder: ObjectPath(folder).listing())
+
+    def stamp_of(path: str) -> _Stamp:
+        if not is_url(path):
+            return _stamp(os.stat(path))  # noqa: PTH116 (a Path each would double the time)
+        folder, _, name = path.rpartition("/")
+        return _stamp(listing(folder)[name])
+
+    return stamp_of
 
 
 def _of_image(file: ImageFile) -> str:

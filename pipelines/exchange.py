@@ -11,6 +11,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from scenemill.locations import read_range
+
 
 def partition_of(key: str, partitions: int) -> int:
     """The same on every machine, unlike `hash`."""
@@ -27,8 +29,5 @@ def write_buckets(path: Path, buckets: Sequence[Any]) -> None:
 
 def read_bucket[T](path: Path, index: int, kind: type[T]) -> T:
     """One bucket, without reading the others."""
-    with path.open("rb", buffering=0) as file:
-        file.seek(8 * index)
-        start, end = np.frombuffer(file.read(16), "<u8").tolist()
-        file.seek(start)
-        return msgspec.msgpack.decode(file.read(end - start), type=kind)
+    start, end = np.frombuffer(read_range(path, 8 * index, 8 * index + 16), "<u8").tolist()
+    return msgspec.msgpack.decode(read_range(path, start, end), type=kind)

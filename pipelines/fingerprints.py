@@ -12,6 +12,7 @@ from scenemill.pipelines.graph import Stage
 from scenemill.recipe import Recipe
 from scenemill.schema.image import ImageFile
 from scenemill.schema.settings import SPEED_ONLY
+from scenemill.sources.features.layouts import open_features
 from scenemill.sources.images import find_images
 from scenemill.store.dataset import Dataset
 
@@ -51,6 +52,9 @@ class Fingerprinter:
                     parts[name] = repr(value)
                 elif value in self.recipe.data.image_sources:
                     parts["the images"] = self._images_digest
+                elif name == "data.features" and value.is_file():
+                    # One file of an HDF5 layout stands for its index and its siblings too.
+                    paths |= {f"{name}[{n}]": p for n, p in enumerate(open_features(value).files)}
                 else:
                     paths[name] = value
         hashes = self.checksums.of_paths(list(paths.values()))

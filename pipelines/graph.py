@@ -73,6 +73,7 @@ STAGES = (
         settings=(
             "data.gqa",
             "data.held_out",
+            "data.images_per_shard",
             *(f"data.visual_genome.{name}" for name in ("images", *_ANNOTATIONS)),
         ),
     ),

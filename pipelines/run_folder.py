@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from scenemill.locations import ObjectPath, as_path
 from scenemill.schema.errors import InputError
 from scenemill.store.dataset import Dataset
 from scenemill.store.files import read_json, replacing, write_json
@@ -24,10 +25,10 @@ class StageRecord(Struct, frozen=True):
 
 
 class RunFolder:
-    """`outputs/STAGE` links to each output in the cache."""
+    """`outputs/STAGE` links to each output in the cache, where both are local."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder = folder.absolute()
+        self.folder = as_path(folder).absolute()
         path = self.folder / RECORD
         self.stages = read_json(path, dict[str, StageRecord]) if path.exists() else {}
 
@@ -35,13 +36,17 @@ class RunFolder:
         """The output that this run used for a stage."""
         if stage not in self.stages:
             raise InputError(f"{self.folder}: not a run that has finished the stage {stage}")
-        return Dataset.open(self.folder / self.stages[stage].folder)
+        place = as_path(self.stages[stage].folder)
+        return Dataset.open(place if isinstance(place, ObjectPath) else self.folder / place)
 
     def record(self, stage: str, output: Path, parts: dict[str, str]) -> None:
         """Notes an output. One inside the run's folder is named so that the folder can move."""
         place = output.relative_to(self.folder) if output.is_relative_to(self.folder) else output
         self.stages[stage] = StageRecord(str(place), parts)
-        with replacing(self.folder / OUTPUTS / stage) as link:
+        link = self.folder / OUTPUTS / stage
+        link.unlink(missing_ok=True)
+        if not isinstance(link, ObjectPath) and not isinstance(output, ObjectPath):
+            link.parent.mkdir(exist_ok=True)
             link.symlink_to(os.pardir / place)
         write_json(self.folder / RECORD, self.stages)
 

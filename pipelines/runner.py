@@ -3,23 +3,21 @@
 import importlib
 import os
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
-
-from filelock import FileLock, Timeout
 
 from scenemill.pipelines.checksums import Checksums
 from scenemill.pipelines.execution import Execution
 from scenemill.pipelines.fingerprints import Fingerprinter, Parts, differences, fingerprint
-from scenemill.pipelines.graph import Stage, stages_for
+from scenemill.pipelines.graph import ALL, Stage, stages_for
 from scenemill.pipelines.job import Job
+from scenemill.pipelines.locks import exclusive
 from scenemill.pipelines.run_folder import RECIPE, RunFolder
+from scenemill.pipelines.verification import damaged_files, describe_damage
 from scenemill.progress import console
 from scenemill.recipe import Recipe, dump_recipe
-from scenemill.schema.errors import InputError
+from scenemill.schema.errors import InputError, describe_os_error
 from scenemill.store.dataset import MANIFEST, Dataset, Figures
 from scenemill.store.files import replacing
 from scenemill.store.shards import REJECTS
@@ -42,11 +40,13 @@ class Runner:
         if not (recipe.data.gqa or recipe.data.visual_genome):
             raise InputError("the recipe names no data; `scenemill init` writes one that does")
         self.recipe = recipe
-        self.execution = execution or Execution()
+        execution = execution or Execution()
+        self.execution = replace(execution, beam_flags=recipe.beam.all_flags + execution.beam_flags)
         self.run_folder = RunFolder(folder)
         self.cache = recipe.cache or self.run_folder.folder / "cache"
         self._checksums = Checksums(self.cache / "checksums.json")
         self._fingerprinter = Fingerprinter(recipe, self._checksums)
+        self._checked: set[tuple[Path, str]] = set()
 
     def status(self) -> list[StageState]:
         """What is done, and what is stale and why. Writes nothing."""
@@ -64,10 +64,8 @@ class Runner:
             if int(os.environ["RANK"]) > 0:
                 self._assist(stages[-1])
                 return []
-        folder = self.run_folder.folder
-        folder.mkdir(parents=True, exist_ok=True)
         states: dict[str, StageState] = {}
-        with _exclusive(folder):
+        with exclusive(self.run_folder.folder, wait=False):
             try:
                 self._adopt_recipe()
                 for stage in stages:
@@ -123,20 +121,32 @@ class Runner:
         _check_rejects(stage.name, output, self.recipe.data.max_reject_share)
         self.run_folder.record(stage.name, output.folder, parts)
         if stage.name == "evaluate":
+            self._require_intact(output, ALL)
             self.run_folder.publish(output)
         return state if state.output else StageState(stage.name, "ran", state.why, output)
 
     def _execute(self, stage: Stage, folder: Path, inputs: dict[str, Dataset]) -> Dataset:
-        folder.mkdir(parents=True, exist_ok=True)
         console.print(f"{stage.name} ...")
+        for name, dataset in inputs.items():
+            self._require_intact(dataset, stage.inputs[name])
         # Another run that shares the cache may be making the same output; then this one waits.
-        with FileLock(folder / ".lock"):
+        with exclusive(folder, wait=True):
             if output := _finished(folder):
                 return output
             (folder / MANIFEST).unlink(missing_ok=True)
             started = time.perf_counter()
-            figures = self._call(stage, folder, inputs)
-            return Dataset.seal(folder, figures, time.perf_counter() - started)
+            try:
+                figures = self._call(stage, folder, inputs)
+                return Dataset.seal(folder, figures, time.perf_counter() - started)
+            except OSError as error:
+                raise InputError(describe_os_error(error, folder)) from error
+
+    def _require_intact(self, dataset: Dataset, prefixes: tuple[str, ...]) -> None:
+        """Nothing is made from a file without checking it first, once in a run."""
+        expected = dict(dataset.checksums(prefixes).items() - self._checked)
+        if faults := damaged_files(expected):
+            raise InputError(describe_damage(faults))
+        self._checked.update(expected.items())
 
     def _call(self, stage: Stage, folder: Path, inputs: dict[str, Dataset]) -> Figures:
         files, checksums = self._fingerprinter.image_files, self._fingerprinter.image_checksums
@@ -173,16 +183,3 @@ def _check_rejects(stage: str, output: Dataset, limit: float) -> None:
                 f"data.max_reject_share ({limit:g}) allows. Commonest reasons: {listed}. "
                 f"The records are in {output.folder / REJECTS}"
             )
-
-
-@contextmanager
-def _exclusive(folder: Path) -> Iterator[None]:
-    lock = FileLock(folder / ".lock")
-    try:
-        lock.acquire(blocking=False)
-    except Timeout as error:
-        raise InputError(f"{folder}: another run is writing to this folder") from error
-    try:
-        yield
-    finally:
-        lock.release()

@@ -6,30 +6,34 @@ those wrong.
 """
 
 import gc
-import logging
-import shlex
-import shutil
-import sys
+import re
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 import apache_beam as beam
-from apache_beam.options.pipeline_options import DirectOptions, PipelineOptions, StandardOptions
-from apache_beam.runners.portability.fn_api_runner import FnApiRunner
-from apache_beam.transforms.environments import SubprocessSDKEnvironment
 
 from scenemill.pipelines.execution import Execution
-from scenemill.progress import progress_bar
-from scenemill.schema.errors import InputError
-from scenemill.store.files import read_json, write_json
-from scenemill.store.shards import SCRATCH, Receipt, ShardWriter, finished_receipt, receipt_path
+from scenemill.pipelines.runners import open_pipeline
+from scenemill.progress import console, progress_bar
+from scenemill.schema.errors import InputError, describe_os_error
+from scenemill.store.files import read_json
+from scenemill.store.shards import (
+    Receipt,
+    ShardWriter,
+    finished_shards,
+    intact_receipt,
+    receipt_path,
+)
 
 Task = Callable[[ShardWriter], None]
 """Fills one shard. It is pickled, so make it a `partial` of a module's function."""
 
-_FAILURES = f"{SCRATCH}/failures"
+# Runners hand back a worker's exception inside tracebacks of their own, quoted in various ways.
+_TAG = "scenemill-message-"
+_TAGGED = re.compile(rf"{_TAG}((?:[0-9a-f]{{2}})+)\.")
+_LOST_WORKER = re.compile(r"Worker subprocess exited|StatusCode\.|KilledWorker|Stream removed")
 
 
 class WriteShards(beam.PTransform):
@@ -40,7 +44,7 @@ class WriteShards(beam.PTransform):
         self.folder = folder.absolute()
 
     def expand(self, tasks: beam.PCollection) -> beam.PCollection:
-        return tasks | beam.Reshuffle() | beam.FlatMap(_write_shard, self.folder)
+        return tasks | beam.Map(_write_shard, self.folder)
 
 
 def write_shards(
@@ -51,51 +55,48 @@ def write_shards(
     With `parallel` false the local runner stays in this process. That suits small inputs, where
     starting workers would take longer than the work, and torch, which has its own threads.
     """
-    shutil.rmtree(folder / _FAILURES, ignore_errors=True)
-    pending = [(name, task) for name, task in tasks.items() if not finished_receipt(folder, name)]
-    for name, _ in pending:
-        receipt_path(folder, name).unlink(missing_ok=True)
-    if pending:
+    receipts = {}
+    for name in finished_shards(folder) & tasks.keys():
+        if receipt := intact_receipt(folder, name):
+            receipts[name] = receipt
+        else:
+            receipt_path(folder, name).unlink()
+    if pending := [(name, task) for name, task in tasks.items() if name not in receipts]:
         workers = min(execution.workers, len(pending)) if parallel else 1
-        logging.getLogger("apache_beam").setLevel(logging.CRITICAL)
         with (
-            _showing_progress(title, [receipt_path(folder, name) for name in tasks]),
-            _pipeline(execution, workers) as pipeline,
+            _showing_progress(title, folder, set(tasks)),
+            _workers_messages(title),
+            open_pipeline(execution.beam_flags, workers) as pipeline,
         ):
-            _ = pipeline | beam.Create(pending, reshuffle=False) | WriteShards(folder)
-    for failure in sorted((folder / _FAILURES).glob("[!.]*")):
-        raise InputError(read_json(failure, str))
-    return {name: read_json(receipt_path(folder, name), Receipt) for name in tasks}
+            _ = pipeline | beam.Create(pending) | WriteShards(folder)
+    return {
+        name: receipts.get(name) or read_json(receipt_path(folder, name), Receipt) for name in tasks
+    }
 
 
-def _pipeline(execution: Execution, workers: int) -> beam.Pipeline:
-    defaults = [f"--direct_num_workers={workers}", "--no_pipeline_type_check"]
-    options = PipelineOptions([*defaults, *execution.beam_flags])
-    if options.view_as(StandardOptions).runner:
-        return beam.Pipeline(options=options)
-    # Named outright, as the default runner would first try to download Prism.
-    if options.view_as(DirectOptions).direct_num_workers == 1:
-        return beam.Pipeline(FnApiRunner(), options)
-    command = shlex.join([sys.executable, "-P", "-m", "scenemill.pipelines.worker"])
-    processes = SubprocessSDKEnvironment.from_command_string(f"exec {command}")
-    return beam.Pipeline(FnApiRunner(default_environment=processes), options)
-
-
-def _write_shard(named_task: tuple[str, Task], folder: Path) -> Iterator[str]:
+def _write_shard(named_task: tuple[str, Task], folder: Path) -> str:
     shard, task = named_task
-    # Runners bury an exception's message in tracebacks, so bad input is reported through a file.
-    if (folder / _FAILURES).exists():
-        return
     try:
-        if not finished_receipt(folder, shard):
-            writer = ShardWriter(folder, shard)
-            with _collector_paused():
+        if not receipt_path(folder, shard).is_file():  # a runner may run finished work again
+            with ShardWriter(folder, shard) as writer, _collector_paused():
                 task(writer)
-            writer.finish()
-    except InputError as error:
-        write_json(folder / _FAILURES / shard, str(error))
-    else:
-        yield shard
+    except (InputError, OSError) as error:
+        message = describe_os_error(error, folder) if isinstance(error, OSError) else str(error)
+        raise RuntimeError(f"{_TAG}{message.encode(errors='replace').hex()}.") from error
+    return shard
+
+
+@contextmanager
+def _workers_messages(title: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if tagged := _TAGGED.search(str(error)):
+            raise InputError(bytes.fromhex(tagged[1]).decode()) from error
+        if _LOST_WORKER.search(repr(error)):
+            cause = "a worker died, perhaps for want of memory; run again to go on from here"
+            raise InputError(f"{title}: {cause}") from error
+        raise
 
 
 @contextmanager
@@ -109,13 +110,13 @@ def _collector_paused() -> Iterator[None]:
 
 
 @contextmanager
-def _showing_progress(title: str, receipts: list[Path]) -> Iterator[None]:
+def _showing_progress(title: str, folder: Path, shards: set[str]) -> Iterator[None]:
     stop = threading.Event()
 
     def watch() -> None:
-        with progress_bar(title, len(receipts)) as show:
-            while not stop.wait(0.5):
-                show(sum(path.exists() for path in receipts))
+        with progress_bar(title, len(shards)) as show:
+            while console.is_terminal and not stop.wait(0.5):
+                show(len(finished_shards(folder) & shards))
 
     watcher = threading.Thread(target=watch, daemon=True)
     watcher.start()

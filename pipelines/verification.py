@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from scenemill.locations import as_path
 from scenemill.pipelines.run_folder import RESULTS, RunFolder
 from scenemill.progress import progress_bar
 from scenemill.schema.errors import InputError
@@ -12,7 +13,12 @@ from scenemill.store.files import sha256
 
 def verify_folder(folder: Path) -> tuple[int, dict[str, str]]:
     """How many files were checked, and what is wrong with each damaged one."""
-    expected = _expected_checksums(folder)
+    expected = _expected_checksums(as_path(folder))
+    return len(expected), damaged_files(expected)
+
+
+def damaged_files(expected: dict[Path, str]) -> dict[str, str]:
+    """What is wrong with each file that lacks its expected SHA-256."""
     faults = {}
     with ThreadPoolExecutor() as pool, progress_bar("verify", len(expected)) as show:
         actual = pool.map(lambda path: sha256(path) if path.is_file() else None, expected)
@@ -20,7 +26,14 @@ def verify_folder(folder: Path) -> tuple[int, dict[str, str]]:
             if found != expected[path]:
                 faults[str(path)] = "wrong checksum" if found else "missing"
             show(done)
-    return len(expected), faults
+    return dict(sorted(faults.items()))
+
+
+def describe_damage(faults: dict[str, str]) -> str:
+    """Names the first fault, and the way out."""
+    path, fault = next(iter(faults.items()))
+    others = f", and {len(faults) - 1} more files are damaged" * (len(faults) > 1)
+    return f"{path}: {fault}{others}; delete what is damaged, and `scenemill run` makes it again"
 
 
 def _expected_checksums(folder: Path) -> dict[Path, str]:
@@ -31,11 +44,7 @@ def _expected_checksums(folder: Path) -> dict[Path, str]:
         datasets = {stage: run.output(stage) for stage in run.stages}
     if not datasets:
         raise InputError(f"{folder}: neither a run nor a finished data set")
-    expected = {
-        dataset.folder / name: record.sha256
-        for dataset in datasets.values()
-        for name, record in dataset.manifest.files.items()
-    }
+    expected = {p: value for data in datasets.values() for p, value in data.checksums().items()}
     if evaluation := datasets.get("evaluate"):
         expected |= {folder / name: evaluation.manifest.files[name].sha256 for name in RESULTS}
     return expected

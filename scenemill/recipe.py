@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError, model_validator
 
 from scenemill.featurize.detector.settings import SceneSettings
 from scenemill.featurize.settings import VocabularySettings
+from scenemill.locations import ObjectPath, as_path
 from scenemill.schema.errors import InputError
 from scenemill.schema.settings import Settings
 from scenemill.sources.settings import DataSettings
@@ -18,10 +19,24 @@ from scenemill.train.parser.settings import ParserTraining
 from scenemill.train.reasoner.settings import ReasonerSettings
 
 
+class BeamSettings(Settings):
+    """Where the data stages run: on this machine's cores, unless one of these says otherwise."""
+
+    dask: str | None = None  # a scheduler's address
+    flags: tuple[str, ...] = ()
+
+    @property
+    def all_flags(self) -> tuple[str, ...]:
+        """Both, as Beam takes them."""
+        dask = ("--runner=DaskRunner", f"--dask_client_address={self.dask}") if self.dask else ()
+        return dask + self.flags
+
+
 class Recipe(Settings):
     """Runs that name the same `cache` share their stages' outputs."""
 
     cache: Path | None = None
+    beam: BeamSettings = BeamSettings()
     data: DataSettings = DataSettings()
     vocabulary: VocabularySettings = VocabularySettings()
     detector: DetectorTraining = DetectorTraining()
@@ -75,7 +90,11 @@ def map_paths(value: Any, change: Callable[[Path], Path]) -> Any:
 
 
 def _anchored(recipe: Recipe, folder: Path) -> Recipe:
-    return map_paths(recipe, lambda path: (folder / path.expanduser()).absolute())
+    def anchor(path: Path) -> Path:
+        path = as_path(path)
+        return path if isinstance(path, ObjectPath) else (folder / path.expanduser()).absolute()
+
+    return map_paths(recipe, anchor)
 
 
 def _validated(values: dict[str, Any], origin: str) -> Recipe:

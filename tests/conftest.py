@@ -39,6 +39,8 @@ def scenemill():
 
 
 SHORT_TRAINING = [
+    "data.images_per_shard=50",
+    "scenes.images_per_shard=50",
     "detector.steps=300",
     "detector.evaluation_images=16",
     "parser.steps=300",

@@ -8,6 +8,7 @@ from typing import Any, cast
 from msgspec import Struct
 
 from scenemill.featurize.lemmas import name_lemma
+from scenemill.locations import as_path
 from scenemill.pipelines.exchange import read_bucket
 from scenemill.pipelines.ingest.scatter import GRAPH_ROLES, Buckets, Scattered, unit_of
 from scenemill.schema.errors import InputError, Reject
@@ -120,7 +121,7 @@ class _Partition:
     def write_ledger(self) -> None:
         layout = self.plan.layout
         for span in self.plan.spans[self.partition :: layout.partitions]:
-            for reject in read_bucket(Path(span.path), layout.rejects, list[Reject]):
+            for reject in read_bucket(as_path(span.path), layout.rejects, list[Reject]):
                 self.ledger.counts[f"{unit_of(span.role)} read"] += 1
                 self.ledger.reject(unit_of(span.role), reject)
         self.writer.counts.update(+self.ledger.counts)
@@ -131,7 +132,7 @@ class _Partition:
     def _buckets[T](self, role: str, index: int, kind: type[T]) -> Iterator[tuple[str, list[T]]]:
         for span in self.plan.spans:
             if span.role == role:
-                yield span.source, read_bucket(Path(span.path), index, cast(Any, list)[kind])
+                yield span.source, read_bucket(as_path(span.path), index, cast(Any, list)[kind])
 
     def _records[T](self, role: str, kind: type[T]) -> Iterator[tuple[str, list[T]]]:
         for source, records in self._buckets(role, self.plan.layout.records(self.partition), kind):

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+from scenemill.locations import as_path
 from scenemill.pipelines.exchange import partition_of, read_bucket, write_buckets
 from scenemill.pipelines.ingest.gather import Assignment, Plan, gather
 from scenemill.pipelines.ingest.scatter import (
@@ -26,7 +27,6 @@ from scenemill.sources.json_spans import Span, plan_spans
 from scenemill.store.dataset import Figures, totals
 from scenemill.store.shards import shard_name
 
-IMAGES_PER_SHARD = 1024
 QUESTIONS_PER_SHARD = 50_000
 PARALLEL_BYTES = 64 << 20
 
@@ -34,7 +34,7 @@ PARALLEL_BYTES = 64 << 20
 def run(job: Job) -> Figures:
     """Scatters spans of the files into partitions by image, then gathers each partition."""
     spans = _plan_spans(job)
-    layout = Buckets(_count_partitions(spans, len(job.image_files)))
+    layout = Buckets(_count_partitions(spans, job))
     parallel = sum(span.end - span.start for _, span in spans) > PARALLEL_BYTES
     folder = job.scratch / "scatter"
     scatters = {
@@ -69,14 +69,14 @@ def _plan_spans(job: Job) -> list[tuple[str, Span]]:
         return [span for spans in pool.map(plan, range(len(files))) for span in spans]
 
 
-def _count_partitions(spans: list[tuple[str, Span]], images: int) -> int:
+def _count_partitions(spans: list[tuple[str, Span]], job: Job) -> int:
     """Goes by records and not bytes, so that a file's indentation changes no shard."""
     records: Counter[str] = Counter()
     for role, span in spans:
         records[role] += span.count
     questions = sum(records.pop(split, 0) for split in SPLITS)
-    images = max([images, *records.values()])
-    return max(1, math.ceil(images / IMAGES_PER_SHARD), math.ceil(questions / QUESTIONS_PER_SHARD))
+    by_images = max([len(job.image_files), *records.values()]) / job.recipe.data.images_per_shard
+    return max(1, math.ceil(by_images), math.ceil(questions / QUESTIONS_PER_SHARD))
 
 
 def _assign(job: Job, plan: Plan) -> list[Assignment]:
@@ -99,7 +99,7 @@ def _images_of(plan: Plan, roles: tuple[str, ...]) -> set[str]:
         image_id
         for span in plan.spans
         if span.role in roles
-        for image_id in read_bucket(Path(span.path), plan.layout.image_ids, list[str])
+        for image_id in read_bucket(as_path(span.path), plan.layout.image_ids, list[str])
     }
 
 

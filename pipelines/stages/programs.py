@@ -16,7 +16,7 @@ from scenemill.store.dataset import Figures, totals
 from scenemill.store.records import read_records
 from scenemill.store.shards import ShardWriter
 
-PARALLEL_QUESTIONS = 100_000
+PARALLEL_QUESTIONS = 250_000
 
 
 def run(job: Job) -> Figures:

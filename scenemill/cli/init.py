@@ -9,7 +9,6 @@ from scenemill import configs
 from scenemill.cli.output import format_value, print_table
 from scenemill.schema.errors import InputError
 
-
 PRESETS = {path.stem: path for path in sorted(Path(configs.__file__).parent.glob("*.toml"))}
 
 

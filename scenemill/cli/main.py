@@ -1,11 +1,17 @@
 """The `scenemill` command."""
 
+import functools
 import logging
 import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
 
 import typer
 
 from scenemill.cli.audit import audit
+from scenemill.cli.export import export
+from scenemill.cli.import_features import import_features
 from scenemill.cli.init import init
 from scenemill.cli.lemmatize import lemmatize
 from scenemill.cli.oracle import oracle
@@ -14,7 +20,39 @@ from scenemill.cli.programs import programs
 from scenemill.cli.run import run, status, verify
 from scenemill.cli.sample import sample
 from scenemill.cli.score import score
-from scenemill.schema.errors import InputError
+from scenemill.locations import as_path
+from scenemill.schema.errors import InputError, describe_os_error
+
+COMMANDS: dict[str, Callable[..., None]] = {
+    "init": init,
+    "run": run,
+    "status": status,
+    "verify": verify,
+    "sample": sample,
+    "audit": audit,
+    "lemmatize": lemmatize,
+    "programs": programs,
+    "oracle": oracle,
+    "import": import_features,
+    "export": export,
+    "score": score,
+}
+
+
+def _taking_urls(command: Callable[..., None]) -> Callable[..., None]:
+    """typer makes a local path of every argument, `s3://` and all."""
+
+    def located(value: Any) -> Any:
+        if isinstance(value, list):
+            return [located(item) for item in value]
+        return as_path(value) if isinstance(value, Path) else value
+
+    @functools.wraps(command)
+    def call(**arguments: Any) -> None:
+        command(**{name: located(value) for name, value in arguments.items()})
+
+    return call
+
 
 app = typer.Typer(
     help="From raw Visual Genome and GQA to scene vectors, programs and trained reasoners.",
@@ -23,19 +61,16 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (init, run, status, verify, sample, audit, programs, score):
-    app.command()(command)
-app.command()(lemmatize)
-app.command()(oracle)
+for name, command in COMMANDS.items():
+    app.command(name)(_taking_urls(command))
 
 
 def main() -> None:
     """Runs a command. Bad input ends in one message and no traceback."""
     logging.getLogger().addHandler(logging.NullHandler())  # keeps libraries' logs off the screen
     try:
-        app()
+        app(prog_name="scenemill")
     except InputError as error:
         sys.exit(f"error: {format_value(error)}")
     except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
-        sys.exit(f"error: {format_value(place + (error.strerror or str(error)))}")
+        sys.exit(f"error: {format_value(describe_os_error(error))}")

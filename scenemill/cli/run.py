@@ -75,7 +75,7 @@ def verify(
     as_json: JsonFlag = False,
 ) -> None:
     """Check every file against its checksum."""
-    from scenemill.pipelines.verification import verify_folder
+    from scenemill.pipelines.verification import describe_damage, verify_folder
 
     checked, faults = verify_folder(folder)
     if as_json:
@@ -85,11 +85,7 @@ def verify(
     else:
         print(f"All {checked:,} files match their checksums.")
     if faults:
-        path, fault = next(iter(faults.items()))
-        raise InputError(
-            f"{path}: {fault} ({len(faults)} of {checked:,} files are damaged). "
-            "Delete those files, and `scenemill run` makes them again."
-        )
+        raise InputError(describe_damage(faults))
 
 
 def _runner(

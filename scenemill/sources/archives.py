@@ -13,6 +13,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import IO, cast
 
+from scenemill.locations import as_path
 from scenemill.schema.errors import InputError
 
 
@@ -62,14 +63,14 @@ def read_lines(path: Path) -> list[str]:
 
 def open_archive(path: str) -> zipfile.ZipFile:
     """A zip, whose long table of contents is read once in each process."""
-    status = Path(path).stat()
+    status = as_path(path).stat()
     return _open_archive(path, (os.getpid(), status.st_size, status.st_mtime_ns))
 
 
 @lru_cache(maxsize=16)
 def _open_archive(path: str, _version: tuple[int, ...]) -> zipfile.ZipFile:
     try:
-        return zipfile.ZipFile(path)
+        return zipfile.ZipFile(as_path(path))
     except zipfile.BadZipFile as error:
         raise InputError(f"{path}: not a zip, or one that is cut short") from error
 

@@ -1,6 +1,5 @@
 """Finds the files of Visual Genome and GQA in folders and zips, as they were downloaded."""
 
-import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from scenemill.locations import as_path, folder_entries
 from scenemill.schema.errors import InputError
 from scenemill.schema.question import SPLITS
 from scenemill.sources.archives import container, is_zip, members
@@ -91,7 +91,7 @@ def _only(paths: list[Path]) -> Path | None:
 
 def _find(sources: Sequence[Path]) -> Found:
     found: Found = {kind: [] for kind in ("images", *_NAMES.values())}
-    for source in map(Path.absolute, sources):
+    for source in (as_path(source).absolute() for source in sources):
         if source.is_dir() or (is_zip(source) and container(source) == source):
             for kind, path in _without_packed_copies(list(_walk(source))):
                 found[kind].append(path)
@@ -105,7 +105,7 @@ def _find(sources: Sequence[Path]) -> Found:
 def _walk(source: Path) -> Iterator[tuple[str, Path]]:
     """Each known file, and each outermost folder or zip that holds images."""
     if source.is_dir():
-        entries = sorted((entry.name, entry.is_dir()) for entry in os.scandir(source))
+        entries = sorted(folder_entries(source).items())
         names = [name for name, _ in entries if not name.startswith(".")]
         nested = [n for n, is_folder in entries if is_folder or n.lower().endswith(".zip")]
     else:

@@ -15,6 +15,7 @@ import msgspec
 import numpy as np
 from msgspec import Raw, Struct
 
+from scenemill.locations import as_path, read_range
 from scenemill.schema.errors import InputError
 from scenemill.sources.archives import is_packed, open_binary
 
@@ -41,9 +42,7 @@ class Span(Struct, frozen=True):
 
     def read(self) -> bytes:
         """The span's bytes."""
-        with open_binary(Path(self.unpacked or self.source)) as file:
-            file.seek(self.start)
-            return file.read(self.end - self.start)
+        return read_range(as_path(self.unpacked or self.source), self.start, self.end)
 
 
 def plan_spans(path: Path, shape: Shape, unpack_to: Path, size: int = SPAN_BYTES) -> list[Span]:

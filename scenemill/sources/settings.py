@@ -39,6 +39,7 @@ class DataSettings(Settings):
     gqa: GqaFiles | None = None
     features: Path | None = None  # ready-made region features, in place of a detector
     held_out: Path | None = None  # more image ids to keep out of training, one a line
+    images_per_shard: int = Field(1024, ge=1)  # of the graphs and questions
     max_reject_share: float = Field(0.1, ge=0, le=1)
 
     @property

@@ -1,7 +1,6 @@
 """A finished folder of shards. Its manifest is written last: no manifest, no data set."""
 
 import hashlib
-import shutil
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,10 +9,11 @@ from pathlib import Path, PurePosixPath
 import msgspec
 from msgspec import Struct
 
+from scenemill.locations import file_sizes, remove_tree
 from scenemill.schema.errors import InputError
 from scenemill.store.files import read_json, write_json
 from scenemill.store.records import read_records
-from scenemill.store.shards import RECEIPTS, SCRATCH, FileRecord, Receipt, missing_files
+from scenemill.store.shards import RECEIPTS, SCRATCH, FileRecord, Receipt
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
@@ -60,17 +60,16 @@ class Dataset:
         """Writes the manifest of the folder's shards and other files, and clears its scratch."""
         receipts = read_receipts(folder)
         files = {name: record for receipt in receipts for name, record in receipt.files.items()}
-        for path in folder.rglob("*"):
-            name = path.relative_to(folder)
+        for name in map(PurePosixPath, file_sizes(folder).keys() - files.keys()):
             # A leading dot marks what an interrupted write left behind.
             ours = name.parts[0] in (RECEIPTS, SCRATCH, MANIFEST) or name.name.startswith(".")
-            if path.is_file() and not ours and name.as_posix() not in files:
-                files[name.as_posix()] = FileRecord.of(path)
+            if not ours:
+                files[str(name)] = FileRecord.of(folder / name)
         rows, counts = totals(receipts)
         files = dict(sorted(files.items()))
         manifest = Manifest(FORMAT_VERSION, files, dict(rows), dict(counts), figures, seconds)
         write_json(folder / MANIFEST, manifest)
-        shutil.rmtree(folder / SCRATCH, ignore_errors=True)
+        remove_tree(folder / SCRATCH)
         return cls(folder, manifest)
 
     def digest(self, prefixes: tuple[str, ...] = ("",)) -> str:
@@ -79,6 +78,13 @@ class Dataset:
             name: file for name, file in self.manifest.files.items() if name.startswith(prefixes)
         }
         return hashlib.sha256(msgspec.json.encode(files)).hexdigest()
+
+    def checksums(self, prefixes: tuple[str, ...] = ("",)) -> dict[Path, str]:
+        """The SHA-256 that each of those files should have."""
+        files = self.manifest.files.items()
+        return {
+            self.folder / name: file.sha256 for name, file in files if name.startswith(prefixes)
+        }
 
     def paths(self, table: str, suffix: str = ".parquet") -> list[Path]:
         """The shards of a table, in order. A table that was never written has none."""
@@ -96,7 +102,8 @@ class Dataset:
 
     def missing_files(self) -> list[str]:
         """The files that are gone or have another size."""
-        return missing_files(self.folder, self.manifest.files)
+        sizes = file_sizes(self.folder)
+        return [name for name, file in self.manifest.files.items() if sizes.get(name) != file.size]
 
 
 def read_receipts(folder: Path) -> list[Receipt]:

@@ -1,6 +1,8 @@
 """Files that appear whole or not at all, and their checksums."""
 
 import hashlib
+import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +11,7 @@ from typing import Any
 
 import msgspec
 
+from scenemill.locations import ObjectPath
 from scenemill.schema.errors import InputError
 
 
@@ -20,14 +23,32 @@ def sha256(path: Path) -> str:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yields a temporary path, which takes the place of `path` if the block ends well."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
+    """Yields a local temporary path, which takes the place of `path` if the block ends well."""
+    temporary = temporary_in(path.parent, f".{path.name}.{uuid.uuid4().hex}")
     try:
         yield temporary
-        temporary.replace(path)
+        move_into_place(temporary, path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def temporary_in(folder: Path, name: str) -> Path:
+    """A local path from which `move_into_place` can reach the folder's disk or store."""
+    if isinstance(folder, ObjectPath):
+        return Path(tempfile.gettempdir(), name)
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder / name
+
+
+def move_into_place(temporary: Path, path: Path) -> None:
+    """A rename, or an upload. Either way a reader sees the whole file or none of it."""
+    if isinstance(path, ObjectPath):
+        with temporary.open("rb") as local, path.open("wb") as remote:
+            shutil.copyfileobj(local, remote)
+        temporary.unlink()
+    else:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        temporary.replace(path)
 
 
 def write_json(path: Path, value: Any, indent: int = 1) -> None:

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from itertools import pairwise
 from operator import attrgetter
 from pathlib import Path
+from typing import Self
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from msgspec import Struct
 
 from scenemill.schema.errors import InputError, Reject
-from scenemill.store.files import read_json, sha256, write_json
+from scenemill.store.files import move_into_place, read_json, sha256, temporary_in, write_json
 from scenemill.store.records import to_table
 
 RECEIPTS = "receipts"
@@ -50,26 +51,26 @@ def receipt_path(folder: Path, shard: str) -> Path:
     return folder / RECEIPTS / f"{shard}.json"
 
 
-def finished_receipt(folder: Path, shard: str) -> Receipt | None:
-    """The shard's receipt, if it has one and its files are all there at their sizes."""
-    path = receipt_path(folder, shard)
-    if not path.exists():
+def finished_shards(folder: Path) -> set[str]:
+    """The names of the shards that have receipts."""
+    return {path.stem for path in (folder / RECEIPTS).glob("[!.]*.json")}
+
+
+def intact_receipt(folder: Path, shard: str) -> Receipt | None:
+    """The shard's receipt, if its files are all there with their checksums."""
+    try:
+        receipt = read_json(receipt_path(folder, shard), Receipt)
+        intact = all(FileRecord.of(folder / name) == file for name, file in receipt.files.items())
+    except (InputError, FileNotFoundError):
         return None
-    receipt = read_json(path, Receipt)
-    return None if missing_files(folder, receipt.files) else receipt
-
-
-def missing_files(folder: Path, files: dict[str, FileRecord]) -> list[str]:
-    """The files that are gone or have another size. This reads none of them."""
-    return [
-        name
-        for name, record in files.items()
-        if not (folder / name).is_file() or (folder / name).stat().st_size != record.size
-    ]
+    return receipt if intact else None
 
 
 class ShardWriter:
-    """Writes one shard: a file `TABLE/SHARD.SUFFIX` for each table, then the receipt."""
+    """Writes one shard: a file `TABLE/SHARD.SUFFIX` for each table, then the receipt.
+
+    As a context manager it finishes the shard, or on an error removes its temporary files.
+    """
 
     def __init__(self, folder: Path, shard: str) -> None:
         self.folder = folder
@@ -79,10 +80,20 @@ class ShardWriter:
         self._rows: dict[str, int] = {}
         self._pending: dict[str, Path] = {}
 
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        try:
+            if error is None:
+                self.finish()
+        finally:
+            for temporary in self._pending.values():
+                temporary.unlink(missing_ok=True)
+
     def file(self, table: str, suffix: str, rows: int) -> Path:
         """A temporary path for the caller to write. `finish` moves it into place."""
-        temporary = self.folder / SCRATCH / f"{uuid.uuid4().hex}{suffix}"
-        temporary.parent.mkdir(parents=True, exist_ok=True)
+        temporary = temporary_in(self.folder / SCRATCH, f"{uuid.uuid4().hex}{suffix}")
         self._pending[f"{table}/{self.shard}{suffix}"] = temporary
         self._rows[table] = rows
         return temporary
@@ -104,8 +115,7 @@ class ShardWriter:
             self.counts.update(f"rejected: {reject.reason}" for reject in self.rejects)
         files = {name: FileRecord.of(path) for name, path in sorted(self._pending.items())}
         for name, temporary in self._pending.items():
-            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
-            temporary.replace(self.folder / name)
+            move_into_place(temporary, self.folder / name)
         receipt = Receipt(files, self._rows, dict(sorted(self.counts.items())))
         write_json(receipt_path(self.folder, self.shard), receipt)
         return receipt

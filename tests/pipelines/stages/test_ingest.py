@@ -37,7 +37,11 @@ def sample(tmp_path_factory):
 
 def both_sources(folder):
     visual_genome = find_visual_genome(folder / "visual-genome")
-    return Recipe(data=DataSettings(visual_genome=visual_genome, gqa=find_gqa(folder / "gqa")))
+    return Recipe(
+        data=DataSettings(
+            visual_genome=visual_genome, gqa=find_gqa(folder / "gqa"), images_per_shard=16
+        )
+    )
 
 
 def reversed_keys(text):
@@ -76,7 +80,6 @@ def test_zips_give_the_same_fingerprint_and_bytes(sample, tmp_path):
 
 
 def test_two_workers_on_many_spans_write_what_one_does_on_one(sample, tmp_path, monkeypatch):
-    monkeypatch.setattr(stage, "IMAGES_PER_SHARD", 16)
     alone = ingest(both_sources(sample), tmp_path / "a", Execution(workers=1))
     monkeypatch.setattr(stage, "PARALLEL_BYTES", 0)
     monkeypatch.setattr(stage, "plan_spans", lambda *given: json_spans.plan_spans(*given, 20_000))
