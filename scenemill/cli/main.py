@@ -11,6 +11,7 @@ import typer
 
 from scenemill.cli.audit import audit
 from scenemill.cli.export import export
+from scenemill.cli.extract import extract
 from scenemill.cli.import_features import import_features
 from scenemill.cli.init import init
 from scenemill.cli.lemmatize import lemmatize
@@ -36,6 +37,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "import": import_features,
     "export": export,
     "score": score,
+    "extract": extract,
 }
 
 
