@@ -28,9 +28,9 @@ _Read = tuple[ImageFile, Resized | Undecoded]
 
 
 class Original(NamedTuple):
-    """An image's id, and its upright size before scaling."""
+    """An image's file, and its upright size before scaling."""
 
-    image_id: str
+    file: ImageFile
     width: int
     height: int
 
@@ -128,7 +128,7 @@ def _assemble(
         stream.synchronize()
         for tensor in images:
             tensor.record_stream(torch.cuda.default_stream(device))
-    originals = [Original(file.image_id, image.width, image.height) for file, image in group]
+    originals = [Original(file, image.width, image.height) for file, image in group]
     return [Batch(originals, images)]
 
 

@@ -57,26 +57,17 @@ class Extractor:
         self, files: Iterable[ImageFile], boxes: GivenBoxes | None = None
     ) -> Iterator[Detected | Reject]:
         """As `scenes`, with each box's class."""
-        by_id = {file.image_id: file for file in files}
         if boxes is not None:
-            for image_id in sorted(by_id.keys() - boxes.keys()):
-                yield reject_image(by_id.pop(image_id), "no boxes given")
+            files = list(files)
+            yield from (reject_image(f, "no boxes given") for f in files if f.image_id not in boxes)
+            files = (file for file in files if file.image_id in boxes)
         architecture, on_gpu = self.detector.architecture, self.device.type == "cuda"
         for batch in same_shape_batches(
-            by_id.values(), architecture, self.batch_size, self.device, device_decodes=on_gpu
+            files, architecture, self.batch_size, self.device, device_decodes=on_gpu
         ):
-            if isinstance(batch, Reject):
-                yield batch
-                continue
-            for found in self._within_memory(batch, boxes):
-                if boxes is not None and (outside := _first_outside(found.scene)):
-                    yield reject_image(
-                        by_id[found.scene.image_id], "a box outside the image", outside
-                    )
-                else:
-                    yield found
+            yield from [batch] if isinstance(batch, Reject) else self._within_memory(batch, boxes)
 
-    def _within_memory(self, batch: Batch, boxes: GivenBoxes | None) -> Iterator[Detected]:
+    def _within_memory(self, batch: Batch, boxes: GivenBoxes | None) -> Iterator[Detected | Reject]:
         done = 0
         while done < len(batch.originals):
             rows = slice(done, done + self.batch_size)
@@ -87,7 +78,7 @@ class Extractor:
             except torch.OutOfMemoryError as error:
                 if len(originals) == 1:
                     cause = f"{self.device} has too little free memory for even this one image"
-                    raise InputError(f"{originals[0].image_id}: {cause}") from error
+                    raise InputError(f"{originals[0].file}: {cause}") from error
                 self.batch_size = len(originals) // 2
             else:
                 done += len(originals)
@@ -95,22 +86,21 @@ class Extractor:
 
     def _run(
         self, originals: list[Original], images: Images, given: GivenBoxes | None
-    ) -> list[Detected]:
+    ) -> list[Detected | Reject]:
         visual = self.settings.kind == "visual"
         extents = torch.tensor([(each.width, each.height) * 2 for each in originals])[:, None]
         extents, sizes = extents.to(self.device), images.sizes.repeat(1, 2)[:, None]
         if given is None:
             found = detect(self.detector, images, self.settings, visual)
-            found = found._replace(boxes=found.boxes / sizes * extents)
-        else:
-            boxes, counts = _padded(given, originals)
-            regions = (boxes.to(self.device) / extents).clamp(0, 1) * sizes
-            found = describe(self.detector, images, regions, counts, visual)._replace(boxes=boxes)
-        return list(_split(found, originals))
+            return list(_split(found._replace(boxes=found.boxes / sizes * extents), originals))
+        boxes, counts = _padded(given, originals)
+        regions = (boxes.to(self.device) / extents).clamp(0, 1) * sizes
+        found = describe(self.detector, images, regions, counts, visual)._replace(boxes=boxes)
+        return list(map(_unless_outside, _split(found, originals), originals))
 
 
 def _padded(given: GivenBoxes, originals: list[Original]) -> tuple[torch.Tensor, torch.Tensor]:
-    own = [torch.tensor(given[each.image_id], dtype=torch.float32) for each in originals]
+    own = [torch.tensor(given[each.file.image_id], dtype=torch.float32) for each in originals]
     # An empty box in front leaves something to pool, even if no image has any.
     boxes = pad_sequence([torch.zeros(1, 4), *own], batch_first=True)[1:]
     return boxes, torch.tensor([len(each) for each in own])
@@ -119,13 +109,15 @@ def _padded(given: GivenBoxes, originals: list[Original]) -> tuple[torch.Tensor,
 def _split(found: Detections, originals: list[Original]) -> Iterator[Detected]:
     counts = found.counts.tolist()
     arrays = [tensor[:, : max(counts)].cpu().numpy() for tensor in found[:-1]]
-    for row, (original, count) in enumerate(zip(originals, counts, strict=True)):
+    for row, ((file, width, height), count) in enumerate(zip(originals, counts, strict=True)):
         # Copies, or each scene would keep its whole batch in memory.
         boxes, scores, classes, vectors = (array[row, :count].copy() for array in arrays)
-        yield Detected(Scene(*original, boxes, scores, vectors), classes)
+        yield Detected(Scene(file.image_id, width, height, boxes, scores, vectors), classes)
 
 
-def _first_outside(scene: Scene) -> str:
-    beyond = (scene.boxes[:, :2] >= (scene.width, scene.height)) | (scene.boxes[:, 2:] <= 0)
-    outside = scene.boxes[beyond.any(1)]
-    return f"{outside[0].tolist()} in {scene.width}x{scene.height}" if len(outside) else ""
+def _unless_outside(found: Detected, original: Original) -> Detected | Reject:
+    """A given box may reach past the edge, but one wholly outside is of another image or scale."""
+    boxes, (file, width, height) = found.scene.boxes, original
+    for box in boxes[((boxes[:, :2] >= (width, height)) | (boxes[:, 2:] <= 0)).any(1)]:
+        return reject_image(file, "a box outside the image", f"{box.tolist()} in {width}x{height}")
+    return found

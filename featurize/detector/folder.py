@@ -7,7 +7,7 @@ from pydantic import ValidationError
 from scenemill.featurize.detector.settings import Architecture, SceneSettings
 from scenemill.schema.errors import InputError
 from scenemill.schema.vocabulary import Vocabulary
-from scenemill.store.files import read_json
+from scenemill.store.files import read_json, sha256
 from scenemill.store.tables import VOCABULARY
 
 WEIGHTS = "weights.safetensors"
@@ -33,9 +33,17 @@ def read_architecture(folder: Path) -> Architecture:
         raise InputError(f"{folder / SETTINGS}: {key}: {fault['msg']}") from error
 
 
+def detector_digest(folder: Path) -> str:
+    """Stands for all that decides what the detector extracts."""
+    _check(folder)
+    return "".join(sha256(folder / name)[:16] for name in (WEIGHTS, SETTINGS, VOCABULARY))
+
+
 def scene_layout(folder: Path, settings: SceneSettings) -> tuple[Vocabulary, int]:
     """The vocabulary and the vector size of the scenes that the detector would extract."""
     architecture = read_architecture(folder)
+    if settings.kind == "gold":
+        raise InputError("kind: a detector gives symbolic or visual scenes, not gold ones")
     if settings.min_boxes > architecture.proposals:
         raise InputError(
             f"{folder}: min_boxes is {settings.min_boxes}, "

@@ -58,6 +58,13 @@ class SceneSettings(BoxSelection):
 
     kind: SceneKind = "symbolic"
     precision: Literal["half", "float32"] = "half"  # 16 bits only where the device has them
+    top_k: int | None = Field(None, ge=1)  # classes, and attributes, kept of each box; else all
     parquet: bool = True
     images_per_shard: int = Field(1024, ge=1)
     batch_size: Annotated[int, SPEED_ONLY] = Field(16, ge=1)
+
+    @model_validator(mode="after")
+    def _check_top_k(self) -> Self:
+        if self.top_k and self.kind != "symbolic":
+            raise ValueError("top_k is only for symbolic scenes")
+        return self

@@ -1,83 +1,49 @@
 """The scenes stage: a scene for every image, from the detector or from its graph."""
 
-from collections.abc import Iterable
-from functools import lru_cache, partial
-from itertools import batched
-from pathlib import Path
-from typing import TYPE_CHECKING
+from functools import partial
 
 from scenemill.featurize.annotations import Annotations
-from scenemill.featurize.detector.settings import SceneSettings
 from scenemill.featurize.gold import gold_scene
 from scenemill.pipelines.job import Job
-from scenemill.pipelines.sharding import Task, write_shards
-from scenemill.schema.errors import Reject
-from scenemill.schema.image import ImageFile
-from scenemill.schema.scene import Scene
+from scenemill.pipelines.sharding import write_shards
 from scenemill.schema.vocabulary import Vocabulary
 from scenemill.store.dataset import Figures, totals
 from scenemill.store.files import read_json
 from scenemill.store.scenes import HDF5, describe_store, write_scenes
-from scenemill.store.shards import ShardWriter, shard_name
+from scenemill.store.shards import ShardWriter
 from scenemill.store.tables import IMAGES, VOCABULARY, ImageRecord
-
-if TYPE_CHECKING:
-    from scenemill.featurize.detector.extraction import Extractor
 
 
 def run(job: Job) -> Figures:
     """Leaves a scene store. The gold scene of an image without a graph has no boxes."""
-    settings, ingest = job.recipe.scenes, job.inputs["ingest"]
-    tasks: dict[str, Task]
-    if settings.kind == "gold":
-        vocabulary = read_json(job.inputs["vocabulary"].folder / VOCABULARY, Vocabulary)
-        size = len(vocabulary.classes) + len(vocabulary.attributes)
-        annotations = Annotations(ingest, vocabulary, job.recipe.vocabulary.source)
-        tasks = dict.fromkeys(annotations.shards, partial(_write_gold, annotations, settings))
-    else:
-        detector = job.inputs["detector"]
-        model = (detector.folder.absolute(), detector.digest(), settings)
-        vocabulary, size = _extractor(*model).vocabulary, _extractor(*model).vector_size
-        ids = sorted(image.image_id for image in ingest.records(IMAGES, ImageRecord))
-        shards = batched((job.image_files[key] for key in ids), settings.images_per_shard)
-        tasks = {
-            shard_name(index): partial(_write_detected, *model, files)
-            for index, files in enumerate(shards)
-        }
-    describe_store(job.folder, settings.kind, size, vocabulary)
+    return _gold(job) if job.recipe.scenes.kind == "gold" else _detected(job)
+
+
+def _detected(job: Job) -> Figures:
+    # Imported here, since gold scenes need no torch.
+    from scenemill.pipelines.extraction_shards import write_store
+    from scenemill.pipelines.extractors import ExtractorKey
+
+    key = ExtractorKey.of(job.inputs["detector"].folder, job.recipe.scenes)
+    images = job.inputs["ingest"].records(IMAGES, ImageRecord)
+    files = (job.image_files[image.image_id] for image in images)
+    return write_store(key, files, job.folder, job.execution)
+
+
+def _gold(job: Job) -> Figures:
+    vocabulary = read_json(job.inputs["vocabulary"].folder / VOCABULARY, Vocabulary)
+    size = len(vocabulary.classes) + len(vocabulary.attributes)
+    annotations = Annotations(job.inputs["ingest"], vocabulary, job.recipe.vocabulary.source)
+    task = partial(_write_gold, annotations, job.recipe.scenes.parquet)
+    describe_store(job.folder, "gold", size, vocabulary)
+    tasks = dict.fromkeys(annotations.shards, task)
     receipts = write_shards("scenes", job.folder, tasks, job.execution, parallel=False)
-    _extractor.cache_clear()
     rows, counts = totals(list(receipts.values()))
     return {"scenes": rows[HDF5], "boxes": counts["boxes"], "vector size": size}
 
 
-@lru_cache(maxsize=1)
-def _extractor(folder: Path, _digest: str, settings: SceneSettings) -> "Extractor":
-    """Loaded once in each worker. The digest tells a retrained detector from the one before."""
-    # Imported here, since gold scenes need no torch.
-    from scenemill.featurize.detector.extraction import Extractor
-
-    return Extractor(folder, settings)
-
-
-def _write_detected(
-    folder: Path,
-    digest: str,
-    settings: SceneSettings,
-    files: Iterable[ImageFile],
-    writer: ShardWriter,
-) -> None:
-    found = list(_extractor(folder, digest, settings).scenes(files))
-    writer.rejects += [each for each in found if isinstance(each, Reject)]
-    writer.counts.update({"images read": len(found), "images rejected": len(writer.rejects)})
-    _write(writer, [each for each in found if isinstance(each, Scene)], settings)
-
-
-def _write_gold(annotations: Annotations, settings: SceneSettings, writer: ShardWriter) -> None:
+def _write_gold(annotations: Annotations, parquet: bool, writer: ShardWriter) -> None:
     found = annotations.read(writer.shard, False) + annotations.read(writer.shard, True)
-    _write(writer, [gold_scene(each, annotations.vocabulary) for each in found], settings)
-
-
-def _write(writer: ShardWriter, scenes: list[Scene], settings: SceneSettings) -> None:
+    scenes = [gold_scene(each, annotations.vocabulary) for each in found]
     writer.counts["boxes"] += sum(len(scene.boxes) for scene in scenes)
-    write_scenes(writer, scenes, settings.parquet)
+    write_scenes(writer, scenes, parquet, annotations.vocabulary)

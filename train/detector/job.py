@@ -19,7 +19,7 @@ from scenemill.train.detector.pretrained import initial_resnet
 from scenemill.train.detector.settings import DetectorTraining
 from scenemill.train.loop import Training, fit, warmup_then_linear_decay
 
-_CLIP_NORM = 10.0
+CLIP_NORM = 10.0
 
 
 def train_detector(
@@ -66,7 +66,7 @@ def detector_training(
         loss=loss,
         schedule=warmup_then_linear_decay(settings.warmup_steps, settings.steps),
         seed=settings.seed,
-        clip_norm=_CLIP_NORM,
+        clip_norm=CLIP_NORM,
     )
 
 

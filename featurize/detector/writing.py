@@ -1,0 +1,41 @@
+"""Shards of scenes, each written while the network works on the next."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+from scenemill.featurize.detector.batching import run_ahead
+from scenemill.featurize.detector.extraction import Extractor
+from scenemill.featurize.detector.given_boxes import GivenBoxes
+from scenemill.schema.errors import Reject
+from scenemill.schema.image import ImageFile
+from scenemill.schema.scene import Scene
+from scenemill.store.scenes import write_scenes
+from scenemill.store.shards import ShardWriter, receipt_path
+
+
+def extract_shards(
+    extractor: Extractor,
+    shards: Mapping[str, Sequence[ImageFile]],
+    folder: Path,
+    boxes: GivenBoxes | None = None,
+) -> list[str]:
+    """Writes the shards that have no receipt yet, and returns their names."""
+    extracted = (
+        (name, list(extractor.scenes(files, boxes)))
+        for name, files in shards.items()
+        if not receipt_path(folder, name).is_file()
+    )
+    return list(run_ahead(partial(_write, extractor, folder), extracted, threads=1, ahead=1))
+
+
+def _write(extractor: Extractor, folder: Path, shard: tuple[str, list[Scene | Reject]]) -> str:
+    (name, found), settings = shard, extractor.settings
+    scenes = [each for each in found if isinstance(each, Scene)]
+    with ShardWriter(folder, name) as writer:
+        writer.rejects += [each for each in found if isinstance(each, Reject)]
+        writer.counts.update({"images read": len(found), "images rejected": len(writer.rejects)})
+        writer.counts["boxes"] += sum(len(scene.boxes) for scene in scenes)
+        symbols = None if settings.kind == "visual" else extractor.vocabulary
+        write_scenes(writer, scenes, settings.parquet, symbols, settings.top_k)
+    return name

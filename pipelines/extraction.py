@@ -1,0 +1,105 @@
+"""Scene vectors for any images: a call that writes a store, and a Beam transform."""
+
+import os
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import apache_beam as beam
+
+from scenemill.featurize.detector.folder import scene_layout
+from scenemill.featurize.detector.given_boxes import read_boxes
+from scenemill.featurize.detector.settings import SceneSettings
+from scenemill.locations import as_path, folder_entries
+from scenemill.pipelines.checksums import Checksums, digest
+from scenemill.pipelines.execution import Execution
+from scenemill.pipelines.extraction_shards import write_store
+from scenemill.pipelines.extractors import ExtractorKey
+from scenemill.pipelines.fingerprints import Parts, differences
+from scenemill.pipelines.locks import exclusive
+from scenemill.schema.errors import InputError
+from scenemill.schema.image import ImageFile
+from scenemill.sources.images import SUFFIXES, find_images
+from scenemill.store.dataset import Dataset
+from scenemill.store.files import read_json, sha256, write_json
+
+ORIGIN = "extraction.json"
+_CHECKSUMS = ".checksums.json"
+_FILES_AT_ONCE = 512  # enough to fill batches of each shape
+
+Location = str | os.PathLike[str]
+
+
+def extract(
+    images: Location,
+    detector: Location,
+    out: Location,
+    settings: SceneSettings | None = None,
+    boxes: Location | None = None,
+    execution: Execution | None = None,
+) -> Dataset:
+    """Writes a scene store for a folder or zip of images, which `SceneStore(out)` then opens.
+
+    A rerun skips the finished shards. A folder that holds anything else is refused.
+    """
+    started, folder = time.perf_counter(), as_path(out)
+    key = ExtractorKey.of(as_path(detector), settings or SceneSettings())
+    scene_layout(key.folder, key.settings)  # refuses settings that do not fit, before any writing
+    if not (files := find_images([as_path(images).absolute()])):
+        raise InputError(f"{images}: holds no images ({', '.join(SUFFIXES)})")
+    given = read_boxes(as_path(boxes)) if boxes else None
+    if given is not None and not given.keys() & files.keys():
+        raise InputError(f"{boxes}: names none of the images, whose ids are such as {min(files)!r}")
+    if folder.exists() and not (folder / ORIGIN).is_file() and _is_occupied(folder):
+        raise InputError(f"{out}: exists, and is not a store that `extract` made")
+    with exclusive(folder, wait=False):
+        checksums = Checksums(folder / _CHECKSUMS)
+        origin = {
+            "the detector": key.digest,
+            "the images": digest(checksums.of_images(files.values())),
+            "the boxes": sha256(as_path(boxes)) if boxes else "",
+            **{name: repr(value) for name, value in key.settings if name != "batch_size"},
+        }
+        _claim(folder, origin)
+        checksums.save()
+        figures = write_store(key, files.values(), folder, execution or Execution(), given)
+        figures["rejected"] = len(files) - int(figures["scenes"])
+        if given is not None:
+            figures["ids without an image"] = len(given.keys() - files.keys())
+        return Dataset.seal(folder, figures, time.perf_counter() - started)
+
+
+class ExtractScenes(beam.PTransform):
+    """Paths of images, or `ImageFile`s, in; a `Scene` or a `Reject` for each out."""
+
+    def __init__(self, detector: Location, settings: SceneSettings | None = None) -> None:
+        super().__init__()
+        self.key = ExtractorKey.of(as_path(detector), settings or SceneSettings())
+        scene_layout(self.key.folder, self.key.settings)
+
+    def expand(self, images: beam.PCollection) -> beam.PCollection:
+        batches = images | beam.BatchElements(_FILES_AT_ONCE, _FILES_AT_ONCE)
+        return batches | beam.FlatMap(_scenes, self.key)
+
+
+def _scenes(images: list[Any], key: ExtractorKey) -> Iterator[Any]:
+    files = (
+        image if isinstance(image, ImageFile) else ImageFile(as_path(image).stem, str(image))
+        for image in images
+    )
+    return key.load().scenes(files)
+
+
+def _is_occupied(folder: Path) -> bool:
+    return folder.is_file() or any(not name.startswith(".") for name in folder_entries(folder))
+
+
+def _claim(folder: Path, origin: Parts) -> None:
+    if not (folder / ORIGIN).is_file():
+        write_json(folder / ORIGIN, origin)
+    elif changed := differences(read_json(folder / ORIGIN, Parts), origin):
+        raise InputError(
+            f"{folder}: holds another extraction, which differs in {', '.join(changed)}; "
+            "write to a new folder, or delete this one"
+        )

@@ -1,0 +1,89 @@
+"""`scenemill extract`."""
+
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from scenemill.cli.output import JsonFlag, print_figures, print_table
+from scenemill.schema.errors import InputError
+
+if TYPE_CHECKING:
+    from scenemill.featurize.detector.settings import SceneSettings
+
+_REJECTS_SHOWN = 10
+_BOXES_HELP = "Your own boxes: JSON, from image id to a list of [left, top, right, bottom]."
+_SET_HELP = "Change one setting of [scenes], such as kind=visual or max_boxes=36."
+
+
+def extract(
+    images: Annotated[Path, typer.Argument(metavar="IMAGES", help="A folder or a zip.")],
+    out: Annotated[Path, typer.Option(metavar="STORE", help="The scene store's folder.")],
+    beam_flags: Annotated[list[str] | None, typer.Argument(metavar="[-- BEAM FLAGS]")] = None,
+    run: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Use this run's detector and settings.")
+    ] = None,
+    detector: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="Use the detector in this folder.")
+    ] = None,
+    boxes: Annotated[Path | None, typer.Option(metavar="FILE", help=_BOXES_HELP)] = None,
+    overrides: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help=_SET_HELP)
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Write scene vectors for any folder or zip of images."""
+    if beam_flags and not beam_flags[0].startswith("--"):
+        raise InputError(f"{beam_flags[0]}: expected one folder or zip, then Beam's flags")
+    folder, settings = _detector_and_settings(run, detector)
+    settings = _changed(settings, overrides or [])
+
+    from scenemill.pipelines import extraction
+    from scenemill.pipelines.execution import Execution
+    from scenemill.schema.errors import Reject
+    from scenemill.store.shards import REJECTS
+
+    execution = Execution(beam_flags=tuple(beam_flags or ()))
+    store = extraction.extract(images, folder, out, settings, boxes, execution)
+    figures = {name.replace(" ", "_"): value for name, value in store.manifest.figures.items()}
+    rejects = list(islice(store.records(REJECTS, Reject), _REJECTS_SHOWN))
+    if not figures["scenes"]:
+        first = f"{rejects[0].source}: {rejects[0].reason}"
+        raise InputError(f"{images}: every image was rejected, such as {first}")
+    print_figures({"store": str(store.folder), **figures}, as_json)
+    if rejects and not as_json:
+        rows = [(reject.source, reject.reason, reject.detail) for reject in rejects]
+        print_table("Rejected", ["image", "reason", "detail"], rows)
+        print(f"The store's `{REJECTS}` table lists them all.")
+
+
+def _detector_and_settings(run: Path | None, detector: Path | None) -> tuple[Path, "SceneSettings"]:
+    from scenemill.featurize.detector.settings import SceneSettings
+    from scenemill.pipelines.run_folder import RECIPE, RunFolder
+    from scenemill.recipe import load_recipe
+
+    if detector and not run:
+        return detector, SceneSettings()
+    if run and not detector:
+        finished = RunFolder(run)
+        return finished.output("detector").folder, load_recipe(finished.folder / RECIPE).scenes
+    raise InputError("give either --run or --detector")
+
+
+def _changed(settings: "SceneSettings", overrides: list[str]) -> "SceneSettings":
+    from pydantic import ValidationError
+
+    values = settings.model_dump()
+    for override in overrides:
+        key, equals, value = override.partition("=")
+        if not equals:
+            raise InputError(f"--set {override}: expected KEY=VALUE")
+        values[key.strip().removeprefix("scenes.")] = value
+    try:
+        return settings.model_validate(values)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        cause = "unknown key" if fault["type"] == "extra_forbidden" else fault["msg"]
+        where = " ".join(["--set", *map(str, fault["loc"])])
+        raise InputError(f"{where}: {cause.removeprefix('Value error, ')}") from error
