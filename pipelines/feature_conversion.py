@@ -31,6 +31,7 @@ from scenemill.store.symbols import sparse_form
 class Conversion:
     """`shapes` are those of a box's row in each array, and every image must have them."""
 
+    source: str
     kind: SceneKind
     shapes: dict[str, tuple[int, ...]]
     labelled: bool  # whether a vocabulary was named for the source's detections
@@ -60,7 +61,7 @@ class Conversion:
             raise InputError(f"{source}: only symbolic scenes have a top-k form")
         if kind != "visual" and vocabulary and distributed:
             _check_columns(source, shapes, vocabulary)
-        return cls(kind, shapes, vocabulary is not None, top_k, keep_source)
+        return cls(source.name, kind, shapes, vocabulary is not None, top_k, keep_source)
 
     def size(self, vocabulary: Vocabulary | None) -> int:
         """The length of a scene's vectors."""
@@ -68,9 +69,7 @@ class Conversion:
             return self.shapes[FEATURES][0]
         return len(vocabulary.classes) + len(vocabulary.attributes)
 
-    def convert(
-        self, source: str, image: Regions, vocabulary: Vocabulary | None
-    ) -> Regions | Reject:
+    def convert(self, image: Regions, vocabulary: Vocabulary | None) -> Regions | Reject:
         """The boxes keep their order, and the numbers their precision."""
         arrays, count = dict(image.arrays), len(image.arrays[BOXES])
         if not count:  # a line of text does not say how wide its empty arrays are
@@ -78,9 +77,9 @@ class Conversion:
         shapes = {name: array.shape[1:] for name, array in arrays.items()}
         if shapes != self.shapes:
             detail = f"{shapes}, not {self.shapes}"
-            return Reject(source, image.image_id, "arrays unlike the first image's", detail)
+            return Reject(self.source, image.image_id, "arrays unlike the first image's", detail)
         if vocabulary and CLASS_IDS in arrays and (stray := _stray_id(arrays, vocabulary)):
-            return Reject(source, image.image_id, "an id that the vocabulary lacks", stray)
+            return Reject(self.source, image.image_id, "an id that the vocabulary lacks", stray)
         if self.kind == "visual" or not vocabulary:
             made = {VECTORS: arrays.pop(FEATURES)}
         elif CLASS_IDS in arrays:

@@ -12,6 +12,7 @@ from scenemill.pipelines.execution import Execution
 from scenemill.pipelines.feature_conversion import Conversion
 from scenemill.pipelines.feature_shards import FeatureShards, first_image
 from scenemill.pipelines.locks import exclusive
+from scenemill.pipelines.verification import damaged_files
 from scenemill.schema.errors import InputError
 from scenemill.schema.scene import SceneKind
 from scenemill.schema.vocabulary import Vocabulary
@@ -41,7 +42,6 @@ class ImportOptions:
     vocabulary: Path | None = None
     kind: SceneKind | None = None
     top_k: int | None = None
-    parquet: bool = True
     max_reject_share: float = 0.1
 
 
@@ -55,15 +55,15 @@ def import_features(path: Path, out: Path, options: ImportOptions, execution: Ex
     conversion = Conversion.plan(
         path, example, options.kind, vocabulary, options.top_k, keep_source=not options.top_k
     )
-    claim = digest([_stamps(source), conversion, vocabulary and vocabulary.digest, options.parquet])
+    claim = digest([_stamps(source), conversion, vocabulary and vocabulary.digest])
     _require_free(out, claim)
     with exclusive(out, wait=False):
         _require_free(out, claim)
-        if not (out / MANIFEST).exists() or Dataset.open(out).missing_files():
+        if not (out / MANIFEST).exists() or damaged_files(Dataset.open(out).checksums()):
             write_json(out / _CLAIM, claim)
             (out / MANIFEST).unlink(missing_ok=True)
             write_json(out / ORIGIN, Origin(source.layout, source.newline))
-            shards = FeatureShards(source, conversion, vocabulary, options.parquet)
+            shards = FeatureShards(source, conversion, vocabulary)
             figures = shards.write(out, execution)
             _check_rejects(path, out, options.max_reject_share)
             Dataset.seal(out, figures, time.perf_counter() - started)

@@ -13,9 +13,10 @@ from scenemill.schema.errors import InputError, Reject
 from scenemill.schema.regions import BOXES, Regions
 from scenemill.schema.vocabulary import Vocabulary
 from scenemill.sources.features.source import FeatureSource, Part
+from scenemill.store.box_table import TABULATED
 from scenemill.store.dataset import Figures, read_receipts, totals
 from scenemill.store.files import read_json
-from scenemill.store.scene_shards import SceneShard
+from scenemill.store.scene_shards import VECTORS, SceneShard
 from scenemill.store.scenes import HDF5, describe_store, write_regions
 from scenemill.store.shards import ShardWriter, intact_receipt, receipt_path, shard_name
 from scenemill.store.tables import VOCABULARY
@@ -23,7 +24,7 @@ from scenemill.store.tables import VOCABULARY
 if TYPE_CHECKING:
     from scenemill.pipelines.sharding import Task
 
-PARALLEL_PARTS = 8
+PARALLEL_PARTS = 16
 """Fewer parts than this are read sooner than workers can start."""
 
 
@@ -48,7 +49,6 @@ class FeatureShards:
     source: FeatureSource
     conversion: Conversion
     vocabulary: Vocabulary | None
-    parquet: bool
 
     def write(self, folder: Path, execution: Execution) -> Figures:
         """Writes the shards that `folder` lacks."""
@@ -81,10 +81,9 @@ class FeatureShards:
             write_shards("import", folder, planned, execution)
 
     def _tasks(self, repeats: Mapping[str, set[str]]) -> Iterator[tuple[str, "Task"]]:
-        settings = (self.conversion, self.parquet, self.source.files[0].name)
         for index, part in enumerate(self.source.parts()):
             shard = shard_name(index)
-            yield shard, partial(_write_part, *settings, part, repeats.get(shard, set()))
+            yield shard, partial(_write_part, self.conversion, part, repeats.get(shard, set()))
 
 
 def _run_here(folder: Path, tasks: Iterable[tuple[str, "Task"]]) -> None:
@@ -98,8 +97,6 @@ def _run_here(folder: Path, tasks: Iterable[tuple[str, "Task"]]) -> None:
 
 def _write_part(
     conversion: Conversion,
-    parquet: bool,
-    source: str,
     part: Part,
     earlier: set[str],
     writer: ShardWriter,
@@ -107,19 +104,18 @@ def _write_part(
     vocabulary = read_json(writer.folder / VOCABULARY, Vocabulary) if conversion.labelled else None
     images: dict[str, Regions] = {}
     for found in part():
-        image = (
-            conversion.convert(source, found, vocabulary) if isinstance(found, Regions) else found
-        )
+        image = conversion.convert(found, vocabulary) if isinstance(found, Regions) else found
         if isinstance(image, Reject):
             writer.rejects.append(image)
         elif image.image_id in images or image.image_id in earlier:
-            writer.rejects.append(Reject(source, image.image_id, "a repeated image id"))
+            writer.rejects.append(Reject(conversion.source, image.image_id, "a repeated image id"))
         else:
             images[image.image_id] = image
     writer.counts["images read"] = len(images) + len(writer.rejects)
     writer.counts["images rejected"] = len(writer.rejects)
     writer.counts["boxes"] = sum(len(image.arrays[BOXES]) for image in images.values())
-    write_regions(writer, list(images.values()), parquet, vocabulary)
+    # Imported vectors run to tens of gigabytes, so they are kept once.
+    write_regions(writer, list(images.values()), TABULATED - {VECTORS}, vocabulary)
 
 
 def _repeats(folder: Path) -> dict[str, set[str]]:

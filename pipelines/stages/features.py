@@ -37,7 +37,7 @@ def run(job: Job) -> Figures:
     labels = vocabulary if job.recipe.vocabulary.published else None
     top_k = getattr(settings, "top_k", None)
     conversion = Conversion.plan(path, example, settings.kind, labels, top_k, keep_source=False)
-    shards = FeatureShards(source, conversion, vocabulary, settings.parquet)
+    shards = FeatureShards(source, conversion, vocabulary)
     return shards.write(job.folder, job.execution)
 
 

@@ -27,7 +27,6 @@ def import_features(
         int | None,
         typer.Option(min=1, help="Keep this many classes and attributes a box, and no features."),
     ] = None,
-    parquet: Annotated[bool, typer.Option(help="Write the boxes as Parquet too.")] = True,
     max_reject_share: Annotated[
         float, typer.Option(min=0, max=1, help="Fail if more of the images are malformed.")
     ] = 0.1,
@@ -37,5 +36,5 @@ def import_features(
     from scenemill.pipelines import feature_import
     from scenemill.pipelines.execution import Execution
 
-    options = feature_import.ImportOptions(vocabulary, kind, top_k, parquet, max_reject_share)
+    options = feature_import.ImportOptions(vocabulary, kind, top_k, max_reject_share)
     print_figures(feature_import.import_features(source, out, options, Execution()), as_json)

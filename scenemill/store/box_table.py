@@ -12,6 +12,7 @@ from scenemill.schema.regions import (
     BOXES,
     CLASS_IDS,
     CLASS_SCORES,
+    DETECTIONS,
     Arrays,
 )
 from scenemill.schema.vocabulary import Vocabulary
@@ -19,6 +20,8 @@ from scenemill.store.scene_shards import HEIGHT, IMAGE_ID, OFFSETS, SCORES, VECT
 from scenemill.store.symbols import TOP_COLUMNS, TOP_MASS, TOP_VALUES
 
 _LISTS = {VECTORS: "vector", TOP_COLUMNS: TOP_COLUMNS, TOP_VALUES: TOP_VALUES, TOP_MASS: TOP_MASS}
+TABULATED = frozenset((BOXES, SCORES, *DETECTIONS, *_LISTS))
+"""The arrays that have columns."""
 
 
 def box_table(arrays: Arrays, vocabulary: Vocabulary | None) -> pa.Table:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from functools import cached_property
+from itertools import batched
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,10 +17,11 @@ IMAGE_ID, WIDTH, HEIGHT = "image_id", "width", "height"
 OFFSETS, RELATION_OFFSETS = "offsets", "relation_offsets"
 POSITION = "position"  # of each image among those of its shard, in the file that was imported
 PER_IMAGE = (IMAGE_ID, WIDTH, HEIGHT, OFFSETS, RELATION_OFFSETS, POSITION)
+_WRITTEN_BYTES = 4 << 20
 
 
-def join(images: Sequence[Regions]) -> Arrays:
-    """The datasets of a shard that holds these images, in this order."""
+def join(images: Sequence[Regions], names: Collection[str]) -> Arrays:
+    """The datasets that describe these images, and those of `names` that they have, end to end."""
     arrays = {
         IMAGE_ID: np.array([image.image_id for image in images], h5py.string_dtype()),
         WIDTH: np.array([image.width for image in images], np.int32),
@@ -30,15 +32,25 @@ def join(images: Sequence[Regions]) -> Arrays:
             lengths = [len(image.arrays[name]) for image in images]
             arrays[offsets] = np.cumsum([0, *lengths], dtype=np.int64)
     for name in images[0].arrays:
-        arrays[name] = np.concatenate([image.arrays[name] for image in images])
+        if name in names:
+            arrays[name] = np.concatenate([image.arrays[name] for image in images])
     return arrays
 
 
-def write_shard(path: Path, arrays: Arrays) -> None:
-    """Contiguous datasets, which `SceneShard` reads by position."""
+def write_shard(path: Path, images: Sequence[Regions], positions: Sequence[int]) -> None:
+    """Writes contiguous datasets, so that `SceneShard` can find an image's bytes."""
     with h5py.File(path, "w") as file:
-        for name, array in arrays.items():
-            file[name] = array
+        file.update(join(images, ()) | {POSITION: np.array(positions, np.int32)})
+        for name, first in images[0].arrays.items():
+            parts = [image.arrays[name] for image in images]
+            shape = (sum(map(len, parts)), *first.shape[1:])
+            dtype = np.result_type(*{part.dtype for part in parts})
+            dataset, start = file.create_dataset(name, shape, dtype), 0
+            # A little at a time: joining them all would double the memory, and take longer.
+            for batch in batched(parts, _WRITTEN_BYTES * len(parts) // (dataset.nbytes + 1) + 1):
+                rows = np.concatenate(batch, dtype=dtype)
+                dataset[start : start + len(rows)] = rows
+                start += len(rows)
 
 
 class _Array(NamedTuple):

@@ -1,7 +1,7 @@
 """The scene store: HDF5 shards for reading by image id, and the same boxes in Parquet."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +12,10 @@ from scenemill.schema.errors import InputError
 from scenemill.schema.regions import BOXES, CLASS_IDS, Arrays, Regions
 from scenemill.schema.scene import Scene, SceneKind
 from scenemill.schema.vocabulary import Vocabulary
-from scenemill.store.box_table import box_table, box_writer
+from scenemill.store.box_table import TABULATED, box_table, box_writer
 from scenemill.store.dataset import Dataset
 from scenemill.store.files import read_json, write_json
 from scenemill.store.scene_shards import (
-    POSITION,
     RELATIONS,
     SCORES,
     VECTORS,
@@ -73,7 +72,7 @@ def write_scenes(
             **({RELATIONS: scene.relations.astype(np.int32)} if related else {}),
         }
         images.append(Regions(scene.image_id, scene.width, scene.height, arrays))
-    write_regions(writer, images, parquet, vocabulary)
+    write_regions(writer, images, TABULATED if parquet else (), vocabulary)
 
 
 def symbolic_arrays(vectors: np.ndarray, vocabulary: Vocabulary, top_k: int | None) -> Arrays:
@@ -83,18 +82,23 @@ def symbolic_arrays(vectors: np.ndarray, vocabulary: Vocabulary, top_k: int | No
 
 
 def write_regions(
-    writer: ShardWriter, images: Sequence[Regions], parquet: bool, vocabulary: Vocabulary | None
+    writer: ShardWriter,
+    images: Sequence[Regions],
+    tabulated: Collection[str],
+    vocabulary: Vocabulary | None,
 ) -> None:
-    """Writes one shard of arrays as they are, sorted by id, and notes the order they came in."""
+    """Writes one shard of arrays as they are, sorted by id, and notes the order they came in.
+
+    The arrays that `tabulated` names go into Parquet too.
+    """
     if not images:
         return
     positions = {image.image_id: position for position, image in enumerate(images)}
     images = sorted_by_unique_key(images, "image_id", "scenes")
-    arrays = join(images)
-    arrays[POSITION] = np.array([positions[image.image_id] for image in images], np.int32)
-    write_shard(writer.file(HDF5, ".h5", len(images)), arrays)
-    if parquet:
-        table = box_table(arrays, vocabulary)
+    path = writer.file(HDF5, ".h5", len(images))
+    write_shard(path, images, [positions[image.image_id] for image in images])
+    if tabulated:
+        table = box_table(join(images, tabulated), vocabulary)
         with box_writer(writer.file(PARQUET, ".parquet", len(table)), table.schema) as file:
             file.write_table(table)
 

@@ -53,13 +53,10 @@ def write_parquet(path: Path, images: Iterable[Regions], vocabulary: Vocabulary 
 
 
 def _batches(images: Iterable[Regions]) -> Iterator[Arrays]:
-    for batch in batched(map(_trimmed, images), IMAGES_AT_ONCE):
-        yield join(batch)
-
-
-def _trimmed(image: Regions) -> Regions:
-    arrays = {name: image.arrays[name] for name in _WRITTEN if name in image.arrays}
-    return replace(image, arrays={RELATIONS: np.empty((0, 3), np.int32)} | arrays)
+    # A shard without relations has no dataset of them, but the next may.
+    unrelated: Arrays = {RELATIONS: np.empty((0, 3), np.int32)}
+    for batch in batched(images, IMAGES_AT_ONCE):
+        yield join([replace(image, arrays=unrelated | image.arrays) for image in batch], _WRITTEN)
 
 
 def _append(file: h5py.File, name: str, array: np.ndarray) -> None:

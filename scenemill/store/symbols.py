@@ -42,7 +42,7 @@ def dense_form(arrays: Arrays, size: int) -> np.ndarray:
 
 def likeliest(vectors: np.ndarray, vocabulary: Vocabulary) -> Arrays:
     """Each box's likeliest class and attribute other than NULL, with their probabilities."""
-    found = []
+    found: list[np.ndarray] = []
     for labels, _, part in _parts(vectors, vocabulary):
         # Floats that are not negative are ordered as their bits, and float16 is slow to compare.
         keys = part.view(f"i{part.itemsize}").copy()

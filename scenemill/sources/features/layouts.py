@@ -1,5 +1,6 @@
 """Tells the layout of a feature file, or of a folder or zip of them."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -23,7 +24,9 @@ def open_features(path: Path) -> FeatureSource:
     with open_binary(path) as file:
         start = file.read(len(_HDF5_SIGNATURE))
     if plain_name(path).endswith(".json"):
-        return open_padded(path, _arrays(_files(path.parent)))
+        arrays = _arrays(_files(path.parent))
+        family = [other for other in arrays if plain_name(path).startswith(_family(other))]
+        return open_padded(path, family or arrays)
     if start == _HDF5_SIGNATURE:
         beside = _files(path.parent)
         family = [other for other in _arrays(beside) if _family(other) == _family(path)]
@@ -57,8 +60,8 @@ def _arrays(files: Sequence[Path]) -> list[Path]:
 
 
 def _family(path: Path) -> str:
-    """Numbered files differ only in their digits."""
-    return "".join(c for c in plain_name(path).rpartition(".")[0] if not c.isdigit())
+    """The name, less its number and suffix."""
+    return re.sub(r"(_\d+)?\.\w+$", "", plain_name(path))
 
 
 def _index(named: Path, files: Sequence[Path]) -> Path:

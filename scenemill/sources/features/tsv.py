@@ -1,13 +1,14 @@
 """The two TSV layouts: a line for each image, with its arrays in base64."""
 
-import base64
 import codecs
+import io
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import IO
 
 import numpy as np
+import pybase64
 
 from scenemill.schema.errors import InputError, Reject
 from scenemill.schema.regions import (
@@ -16,6 +17,7 @@ from scenemill.schema.regions import (
     CLASS_IDS,
     DETECTIONS,
     FEATURES,
+    Arrays,
     Regions,
 )
 from scenemill.sources.archives import is_packed, open_binary
@@ -29,6 +31,7 @@ _COLUMNS: dict[Layout, tuple[str, ...]] = {
 _TYPES = dict.fromkeys((BOXES, FEATURES, *DETECTIONS), "<f4") | dict.fromkeys(
     (CLASS_IDS, ATTRIBUTE_IDS), "<i8"
 )
+_BLOCK_BYTES = 4 << 20
 _SNIFFED_LINES, _SNIFFED_BYTES = 20, 16 << 20
 
 
@@ -47,7 +50,7 @@ def write_tsv(file: IO[bytes], images: Iterable[Regions], layout: Layout, newlin
         plain = {"id": image.image_id, "width": image.width, "height": image.height}
         plain["count"] = len(image.arrays[BOXES])
         fields = [
-            base64.b64encode(image.arrays[name].astype(_TYPES[name], copy=False).tobytes())
+            pybase64.b64encode(image.arrays[name].astype(_TYPES[name], copy=False).tobytes())
             if name in _TYPES
             else str(plain[name]).encode()
             for name in _COLUMNS[layout]
@@ -94,7 +97,7 @@ def _read_packed(
 
 
 def _read_span(path: Path, layout: Layout, start: int, end: int) -> Iterator[Regions | Reject]:
-    with path.open("rb", buffering=1 << 20) as file:
+    with path.open("rb") as file:
         file.seek(start)
         yield from _read_lines(file, path, layout, end)
 
@@ -103,10 +106,12 @@ def _read_lines(
     file: IO[bytes], path: Path, layout: Layout, end: int
 ) -> Iterator[Regions | Reject]:
     """The lines that begin before `end`."""
-    while (start := file.tell()) < end and (line := file.readline()):
-        line = line.removeprefix(codecs.BOM_UTF8)
-        if line and not line.isspace():
-            yield _parse(line, path, layout, start)
+    while (start := file.tell()) < end and (block := file.read(min(_BLOCK_BYTES, end - start))):
+        # Lines this long are found several times faster in memory than by a file's readline.
+        for line in io.BytesIO(block if block.endswith(b"\n") else block + file.readline()):
+            if (text := line.removeprefix(codecs.BOM_UTF8)) and not text.isspace():
+                yield _parse(text, path, layout, start)
+            start += len(line)
 
 
 def _parse(line: bytes, path: Path, layout: Layout, start: int) -> Regions | Reject:
@@ -120,8 +125,8 @@ def _parse(line: bytes, path: Path, layout: Layout, start: int) -> Regions | Rej
         image_id = fields["id"].decode().strip()
         width, height, count = (int(fields[name]) for name in ("width", "height", "count"))
         reason = "an array that is cut short or not base64"
-        arrays = {
-            name: np.frombuffer(base64.b64decode(text.strip(), validate=True), _TYPES[name])
+        arrays: Arrays = {
+            name: np.frombuffer(pybase64.b64decode(text.strip(), validate=True), _TYPES[name])
             for name, text in fields.items()
             if name in _TYPES
         }
