@@ -19,6 +19,7 @@ from scenemill.schema.spellings import ASKED_AS
 from scenemill.sources.gqa_steps import parse_step, without_ids
 
 Lemma = Callable[[str], str]
+_Steps = tuple[tuple[str, str, tuple[int, ...]], ...]
 
 _NOT_NOUNS = frozenset({SCENE, "he", "she", "they"})
 _WHOLE_IMAGE = (Node(Operation.SELECT, concepts=(SCENE,)),)
@@ -44,15 +45,31 @@ def convert(semantic: Sequence[GqaStep], lemma: Lemma) -> Program:
 
     Results are cached, so pass the same function each time. Raises ProgramError.
     """
-    steps = [
-        (step.operation, without_ids(step.operation, step.argument), step.dependencies)
-        for step in semantic
-    ]
-    return _convert(tuple(steps), lemma)
+    return _convert(_without_ids(semantic), lemma)
+
+
+def written_tree(semantic: Sequence[GqaStep], lemma: Lemma) -> Node:
+    """As `convert`, but with options and sides in GQA's order, which only a scorer may see."""
+    convert(semantic, lemma)  # refuses a badly typed one
+    return _tree(_without_ids(semantic), lemma)
+
+
+def _without_ids(semantic: Sequence[GqaStep]) -> _Steps:
+    return tuple(
+        [(s.operation, without_ids(s.operation, s.argument), s.dependencies) for s in semantic]
+    )
 
 
 @lru_cache(maxsize=1 << 16)
-def _convert(steps: tuple[tuple[str, str, tuple[int, ...]], ...], lemma: Lemma) -> Program:
+def _convert(steps: _Steps, lemma: Lemma) -> Program:
+    tree = _tree(steps, lemma)
+    try:
+        return linearize(tree)
+    except ProgramError as error:
+        raise ProgramError("badly typed program", str(error)) from None
+
+
+def _tree(steps: _Steps, lemma: Lemma) -> Node:
     if not steps:
         raise ProgramError("no program")
     nodes: list[Node] = []
@@ -69,10 +86,7 @@ def _convert(steps: tuple[tuple[str, str, tuple[int, ...]], ...], lemma: Lemma) 
         nodes.append(Node._make((*head[:-1], before + inputs + after)))
     if unused:
         raise ProgramError("unused step", f"nothing depends on step {min(unused)}")
-    try:
-        return linearize(nodes[-1])
-    except ProgramError as error:
-        raise ProgramError("badly typed program", str(error)) from None
+    return nodes[-1]
 
 
 @lru_cache(maxsize=1 << 16)

@@ -6,20 +6,20 @@ from typing import NamedTuple
 
 from scenemill.parse.seq2graph.grammar import (
     ANSWER_SLOT,
-    CONNECTIVES,
     COPY,
     FIRST_LABEL,
     OPENED,
     SHAPE_ACTIONS,
     SHAPES,
     SHARE,
+    SLOTS,
     Shape,
     span_bounds,
     takes_names,
 )
 from scenemill.parse.seq2graph.lexicon import Lexicon
 from scenemill.parse.seq2graph.words import Words
-from scenemill.schema.program import SIGNATURES, Node, Program, linearize
+from scenemill.schema.program import SIGNATURES, Node, sides_share_objects
 
 
 class Filling(NamedTuple):
@@ -28,6 +28,11 @@ class Filling(NamedTuple):
     slot: int
     value: int | str
     node: Node
+
+    @property
+    def is_concept(self) -> bool:
+        """Whether the value is a concept."""
+        return SLOTS[self.slot].kind == "concept"
 
 
 def fillings(node: Node, slot: int = ANSWER_SLOT, shares: bool = False) -> Iterator[Filling]:
@@ -46,8 +51,8 @@ def fillings(node: Node, slot: int = ANSWER_SLOT, shares: bool = False) -> Itera
         yield from fillings(child, next(slots), place == 1 and sides_share_objects(node))
 
 
-def to_program(actions: Iterator[tuple[int, int]], words: Words, lexicon: Lexicon) -> Program:
-    """The canonical program of (action, span) pairs. Only COPY reads its span."""
+def to_node(actions: Iterator[tuple[int, int]], words: Words, lexicon: Lexicon) -> Node:
+    """The tree of (action, span) pairs. Only COPY reads its span."""
 
     def label(action: int, span: int, is_name: bool = False) -> str:
         if action == COPY:
@@ -68,12 +73,4 @@ def to_program(actions: Iterator[tuple[int, int]], words: Words, lexicon: Lexico
             inputs.append(node(inputs[0] if inputs else earlier))
         return Node(operation, attribute, concepts, negated, tuple(inputs))
 
-    return linearize(node(None))
-
-
-def sides_share_objects(node: Node) -> bool:
-    """Whether both sides of an intersect or a union check the same objects."""
-    if node.operation not in CONNECTIVES:
-        return False
-    first, second = node.inputs
-    return len(first.inputs) == 1 and first.inputs == second.inputs
+    return node(None)

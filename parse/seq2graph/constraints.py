@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from scenemill.parse.seq2graph.grammar import (
     ANSWER_SLOT,
-    CONNECTIVES,
     COPY,
     END,
     END_SLOT,
@@ -21,17 +20,17 @@ from scenemill.parse.seq2graph.grammar import (
     SlotKind,
 )
 from scenemill.parse.seq2graph.lexicon import Label
-from scenemill.schema.program import MAX_STEPS, SIGNATURES
+from scenemill.parse.seq2graph.network import Grammar
+from scenemill.schema.program import CONNECTIVES, MAX_STEPS, SIGNATURES
 
 # The smallest fillings are `select` and `exist(select)`.
 _FEWEST_STEPS: dict[SlotKind, int] = {"objects": 1, "truth": 2, "answer": 2}
 _MOST_OPENED = max(map(len, OPENED))
 
 
-class Rules(nn.Module):
-    """The grammar as tables over slots and actions. A module, so that it follows the device."""
+class Rules(Grammar):
+    """The grammar of programs, as tables over slots and actions."""
 
-    fits: Tensor  # [slots, actions]
     reserved: Tensor  # [slots]: the fewest steps that fill it
     side: Tensor  # [slots]: 1 or 2 under an intersect or a union, else 0
     needed: Tensor  # [actions]: the fewest steps of a node that starts so
@@ -52,6 +51,10 @@ class Rules(nn.Module):
         }
         for name, table in tables.items():
             self.register_buffer(name, torch.tensor(table), persistent=False)
+
+    def start(self, count: int) -> "Drafts":
+        """Empty programs."""
+        return Drafts(self, count)
 
 
 class Drafts:
@@ -88,6 +91,12 @@ class Drafts:
         self._stack.scatter_(1, places, pushed)
         self._top = (self._top - 1 + (pushed != END_SLOT).sum(1)).clamp(min=0)
         self.slots = self._stack.gather(1, self._top[:, None]).squeeze(1)
+
+    def keep(self, rows: Tensor) -> None:
+        """Goes on with these programs, which may repeat."""
+        for name, value in vars(self).items():
+            if isinstance(value, Tensor):
+                setattr(self, name, value[rows])
 
     def _follow_sharing(self, actions: Tensor) -> None:
         side, checks_one = self._rules.side[self.slots], self._rules.checks_one[actions]

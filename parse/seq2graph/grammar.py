@@ -14,7 +14,6 @@ from scenemill.schema.program import NAME, SIGNATURES, Kind, Node, Operation
 
 MAX_SPAN = 4
 """The most words that one COPY takes."""
-CONNECTIVES = (Operation.INTERSECT, Operation.UNION)
 
 LabelKind = Literal["attribute", "concept"]
 SlotKind = Kind | LabelKind | Literal["answer", "end"]

@@ -5,15 +5,11 @@ from functools import cached_property
 
 from scenemill.featurize.lemmas import name_lemma
 from scenemill.parse.seq2graph.grammar import LabelKind
-from scenemill.parse.seq2graph.words import Words, split_words, stem, stems
+from scenemill.parse.seq2graph.words import Words, split_words, stems
 
-UNKNOWN_FEATURE = 0
 Label = tuple[LabelKind, str]
 
-
-def word_features(word: str) -> tuple[str, str, str]:
-    """A word, its stem and its ending. An unknown word often has one of the last two known."""
-    return word, f"{stem(word)}~", f"~{word[-2:]}"
+_PRONOUNS = {"him": "he", "his": "he", "her": "she", "them": "they", "their": "they"}
 
 
 @dataclass(frozen=True)
@@ -25,21 +21,13 @@ class Lexicon:
     names: dict[str, str]  # copied words -> the name that they stood for most often
     concepts: dict[str, str]  # the same for every other concept: wears -> wearing
 
-    def feature_numbers(self, word: str) -> list[int]:
-        """The rows of the embedding that add up to a word's vector."""
-        return [self._numbers.get(feature, UNKNOWN_FEATURE) for feature in word_features(word)]
-
     def read(self, span: Words, is_name: bool) -> str:
         """The concept that copied words stand for."""
         text = " ".join(span)
         if is_name:
-            lemma = name_lemma(text)
+            lemma = _PRONOUNS.get(text) or name_lemma(text)
             return self.names.get(text) or self._names_by_letters.get(_letters(lemma), lemma)
         return self.concepts.get(text) or self._concepts_by_stems.get(stems(span), text)
-
-    @cached_property
-    def _numbers(self) -> dict[str, int]:
-        return {feature: number for number, feature in enumerate(self.features, start=1)}
 
     @cached_property
     def _names_by_letters(self) -> dict[str, str]:

@@ -1,38 +1,68 @@
 """The network: an encoder, and a decoder that attends to its words and points at them."""
 
-from typing import NamedTuple
+from abc import abstractmethod
+from typing import NamedTuple, Protocol
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from scenemill.parse.seq2graph.constraints import Rules
 from scenemill.parse.seq2graph.encoder import Encoded, Encoder
-from scenemill.parse.seq2graph.grammar import COPY, FIRST_LABEL, MAX_SPAN, SLOTS
-from scenemill.parse.seq2graph.lexicon import Lexicon
+from scenemill.parse.seq2graph.grammar import COPY, MAX_SPAN
 from scenemill.parse.seq2graph.settings import Architecture
 from scenemill.parse.seq2graph.trail import MARKS, Trail, score_marks, span_ends
 
 _HEADS = 2
 
 
+class Unfinished(Protocol):
+    """Outputs that are being written. Every allowed action must lead to END_SLOT in time."""
+
+    slots: Tensor  # [outputs]
+
+    def allowed(self) -> Tensor:
+        """[outputs, actions]"""
+
+    def take(self, actions: Tensor) -> None:
+        """Goes on by one action each."""
+
+    def keep(self, rows: Tensor) -> None:
+        """Goes on with these outputs, which may repeat."""
+
+
+class Grammar(nn.Module):
+    """Which action may follow. A module, so that its tables follow the device."""
+
+    fits: Tensor  # [slots, actions]
+
+    @abstractmethod
+    def start(self, count: int) -> Unfinished:
+        """So many empty outputs."""
+
+
 class State(NamedTuple):
     """What the decoder carries from step to step."""
 
-    recurrent: tuple[Tensor, Tensor] | None
+    recurrent: tuple[Tensor, Tensor]
     trail: Trail
+
+    def of(self, rows: Tensor) -> "State":
+        """The state of these outputs, which may repeat."""
+        hidden, cell = self.recurrent
+        return State((hidden[:, rows], cell[:, rows]), Trail(*(part[rows] for part in self.trail)))
 
 
 class Network(nn.Module):
     """Scores the next action, and for COPY the span of words to take."""
 
-    def __init__(self, architecture: Architecture, lexicon: Lexicon) -> None:
+    def __init__(self, architecture: Architecture, encoder: Encoder, rules: Grammar) -> None:
         super().__init__()
-        width, actions = architecture.width, FIRST_LABEL + len(lexicon.labels)
-        self.rules = Rules(lexicon.labels)
-        self.encoder = Encoder(architecture, len(lexicon.features))
+        width, (slots, actions) = architecture.width, rules.fits.shape
+        self.architecture = architecture
+        self.rules = rules
+        self.encoder = encoder
         self.action_embedding = nn.Embedding(actions, width)
-        self.slot_embedding = nn.Embedding(len(SLOTS), width)
+        self.slot_embedding = nn.Embedding(slots, width)
         for embedding in (self.action_embedding, self.slot_embedding):
             nn.init.normal_(embedding.weight, std=0.3)
         self.from_summary = nn.Linear(width, width)
@@ -60,7 +90,7 @@ class Network(nn.Module):
         Returns the log probabilities of actions, [questions, steps, actions] like `allowed`,
         and of spans, [questions, steps, words * MAX_SPAN].
         """
-        state = state or State(None, Trail.start(encoded.words))
+        recurrent, trail = state or (None, Trail.start(encoded.words))
         copies = last_actions == COPY
         inputs = (
             self.slot_embedding(slots)
@@ -68,8 +98,8 @@ class Network(nn.Module):
             + self.from_summary(encoded.summary)
             + self._copied(encoded, last_spans) * copies[..., None]
         )
-        hidden, recurrent = self.recurrence(self.dropout(inputs), state.recurrent)
-        marks, trail = state.trail.follow(copies, last_spans)
+        hidden, recurrent = self.recurrence(self.dropout(inputs), recurrent)
+        marks, trail = trail.follow(copies, last_spans)
         context = self._attend(encoded, hidden, marks)
         hidden = self.dropout(hidden + functional.gelu(self.blend(torch.cat([hidden, context], 2))))
         actions = self.action_head(hidden).masked_fill(~allowed, -torch.inf)

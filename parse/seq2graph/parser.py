@@ -1,33 +1,21 @@
 """A trained parser: questions in, programs out."""
 
-from collections.abc import Sequence
-from itertools import batched, chain
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-import torch
-from pydantic import ValidationError
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
-
 from scenemill.featurize.device import default_device
-from scenemill.parse.seq2graph.actions import to_program
-from scenemill.parse.seq2graph.decoding import decode
-from scenemill.parse.seq2graph.encoder import Encoded
+from scenemill.parse.seq2graph.actions import to_node
+from scenemill.parse.seq2graph.constraints import Rules
+from scenemill.parse.seq2graph.decoding import batches_by_length, decode
+from scenemill.parse.seq2graph.encoder import Encoder
+from scenemill.parse.seq2graph.folder import load_weights, read_plan, read_pretrained, save_network
 from scenemill.parse.seq2graph.lexicon import Lexicon
 from scenemill.parse.seq2graph.network import Network
+from scenemill.parse.seq2graph.pretrained import Pretrained
 from scenemill.parse.seq2graph.settings import Architecture
 from scenemill.parse.seq2graph.words import Words, check_question
-from scenemill.schema.errors import InputError
-from scenemill.schema.program import Program
-from scenemill.store.files import read_json, replacing, write_json
-
-ARCHITECTURE = "architecture.json"
-LEXICON = "lexicon.json"
-WEIGHTS = "weights.safetensors"
-
-_CPU_BATCH, _CUDA_BATCH = 256, 4096
+from scenemill.schema.program import Node, Program, linearize
 
 
 class Parsed(NamedTuple):
@@ -40,69 +28,43 @@ class Parsed(NamedTuple):
 class Parser:
     """A network with its lexicon, on CUDA when present. A new one has random weights."""
 
-    def __init__(self, architecture: Architecture, lexicon: Lexicon) -> None:
-        self.architecture = architecture
+    def __init__(
+        self, architecture: Architecture, lexicon: Lexicon, pretrained: Pretrained | None = None
+    ) -> None:
         self.lexicon = lexicon
-        self.device = default_device()
-        self.network = Network(architecture, lexicon).to(self.device).eval()
+        encoder = Encoder(architecture, lexicon.features, pretrained)
+        self.network = Network(architecture, encoder, Rules(lexicon.labels))
+        self.network.to(default_device()).eval()
 
     @classmethod
     def load(cls, folder: Path) -> "Parser":
         """Reads what `save` wrote."""
-        for name in (ARCHITECTURE, LEXICON, WEIGHTS):
-            if not (folder / name).is_file():
-                raise InputError(f"{folder}: no {name}, so this is not a trained parser")
-        try:
-            architecture = Architecture.model_validate(read_json(folder / ARCHITECTURE, dict))
-        except ValidationError as error:
-            raise InputError(f"{folder / ARCHITECTURE}: not a parser's architecture") from error
-        parser = cls(architecture, read_json(folder / LEXICON, Lexicon))
-        try:
-            parser.network.load_state_dict(load_file(folder / WEIGHTS))
-        except (SafetensorError, RuntimeError) as error:
-            cause = f"damaged, or not the weights of this {ARCHITECTURE} and {LEXICON}"
-            raise InputError(f"{folder / WEIGHTS}: {cause}") from error
+        parser = cls(*read_plan(folder, Lexicon, "parser"), read_pretrained(folder))
+        load_weights(folder, parser.network)
         return parser
 
     def save(self, folder: Path) -> None:
         """Writes all that `load` needs."""
-        write_json(folder / ARCHITECTURE, self.architecture.model_dump())
-        write_json(folder / LEXICON, self.lexicon)
-        # Copies, as on CUDA an LSTM's weights share one buffer, which safetensors refuses.
-        weights = {name: tensor.clone() for name, tensor in self.network.state_dict().items()}
-        with replacing(folder / WEIGHTS) as temporary:
-            save_file(weights, temporary)
+        save_network(folder, self.network, self.lexicon)
 
-    def parse(self, texts: Sequence[str]) -> list[Parsed]:
+    def parse(self, texts: Sequence[str], beam: int = 1) -> list[Parsed]:
         """A program for each text. Raises InputError for an empty or over-long one."""
+        return self._each(texts, beam, lambda tree, confidence: Parsed(linearize(tree), confidence))
+
+    def trees(self, texts: Sequence[str], beam: int = 1) -> list[Node]:
+        """As `parse`, with options and sides still in the order in which they were written."""
+        return self._each(texts, beam, lambda tree, _: tree)
+
+    def _each[T](
+        self, texts: Sequence[str], beam: int, finish: Callable[[Node, float], T]
+    ) -> list[T]:
         questions = [check_question(text) for text in texts]
-        distinct = sorted(dict.fromkeys(questions), key=len)
-        parsed: dict[Words, Parsed] = {}
-        for batch in batched(distinct, _CUDA_BATCH if self.device.type == "cuda" else _CPU_BATCH):
-            parsed.update(zip(batch, self._parse_batch(batch), strict=True))
-        return [parsed[question] for question in questions]
-
-    @torch.no_grad()
-    def _parse_batch(self, questions: Sequence[Words]) -> list[Parsed]:
-        decoded = decode(self.network, self._encode(questions))
-        rows = zip(
-            questions,
-            decoded.actions.tolist(),
-            decoded.spans.tolist(),
-            decoded.log_probabilities.exp().tolist(),
-            strict=True,
-        )
-        return [
-            Parsed(to_program(zip(actions, spans, strict=True), words, self.lexicon), confidence)
-            for words, actions, spans, confidence in rows
-        ]
-
-    def _encode(self, questions: Sequence[Words]) -> Encoded:
-        words = list(chain.from_iterable(questions))
-        rows = {word: row for row, word in enumerate(dict.fromkeys(words))}
-        table = np.array([self.lexicon.feature_numbers(word) for word in rows])
-        lengths = np.array([len(question) for question in questions])
-        padded = np.zeros((len(questions), lengths.max()), np.int64)
-        padded[np.arange(lengths.max()) < lengths[:, None]] = [rows[word] for word in words]
-        tensors = (torch.as_tensor(array, device=self.device) for array in (table[padded], lengths))
-        return self.network.encoder(*tensors)
+        results: dict[Words, T] = {}
+        for batch in batches_by_length(self.network, questions, beam):
+            decoded = decode(self.network, batch, beam)
+            best = (decoded.actions, decoded.spans, decoded.log_probabilities.exp())
+            rows = zip(batch, *(tensor[:, 0].tolist() for tensor in best), strict=True)
+            for words, actions, spans, confidence in rows:
+                tree = to_node(zip(actions, spans, strict=True), words, self.lexicon)
+                results[words] = finish(tree, confidence)
+        return [results[question] for question in questions]

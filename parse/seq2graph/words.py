@@ -12,14 +12,14 @@ _SHOWN = 60
 
 Words = tuple[str, ...]
 
-_WORD = re.compile(r"[^\W_]+(?:-[^\W_]+)*")
+WORD = re.compile(r"[^\W_]+(?:-[^\W_]+)*")
 _ENDING = re.compile(r"(?<=\w\w\w)(?:ing|ed|en)$")
 _SILENT = re.compile(r"(?<=\w\w\w)e$|(?<=(\w))\1$")
 
 
 def split_words(text: str) -> Words:
     """Hyphens stay inside a word; every other mark parts words."""
-    return tuple(_WORD.findall(unicodedata.normalize("NFKC", text).casefold()))
+    return tuple(WORD.findall(unicodedata.normalize("NFKC", text).casefold()))
 
 
 def question_fault(words: Words) -> str | None:
@@ -42,6 +42,11 @@ def check_question(text: str) -> Words:
 def stem(word: str) -> str:
     """What `rides` and `riding`, or `men` and `man`, have in common. It need not be a word."""
     return _SILENT.sub("", _ENDING.sub("", singular(word)))
+
+
+def word_features(word: str) -> tuple[str, str, str]:
+    """A word, its stem and its ending. An unknown word often has one of the last two known."""
+    return word, f"{stem(word)}~", f"~{word[-2:]}"
 
 
 def stems(words: Words) -> Words:

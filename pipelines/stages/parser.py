@@ -1,30 +1,26 @@
-"""The parser stage: trains the parser on the train split's questions and programs."""
+"""The parser stage: trains the parser and the question writer on the train split."""
 
 from scenemill.pipelines.job import Job
-from scenemill.schema.errors import InputError
-from scenemill.store.dataset import Figures
+from scenemill.schema.question import ProgramQuestion, Split
+from scenemill.store import tables
+from scenemill.store.dataset import Dataset, Figures
 from scenemill.store.shards import ShardWriter, shard_name
-from scenemill.train.parser.examples import Examples
-from scenemill.train.parser.job import train_parser
-from scenemill.train.parser.selection import Selection
+from scenemill.train.parser.job import train_both
+from scenemill.train.parser.selection import Pool, Selection
 
 
 def run(job: Job) -> Figures:
-    """Leaves a folder that `Parser.load` reads."""
-    settings = job.recipe.parser
-    selection = Selection(job.inputs["programs"], settings)
-    examples = Examples(selection.training())
-    if not examples:
-        raise InputError("parser: no train question has both a text and a program to learn from")
-    history = train_parser(examples, selection.validation, settings, job.folder, job.scratch)
-
+    """Reads the train and val tables of the programs stage, and never another."""
+    programs = job.inputs["programs"]
+    selection = Selection(_pool(programs, "train"), _pool(programs, "val"), job.recipe.parser)
+    figures = train_both(selection, job.folder, job.scratch)
     writer = ShardWriter(job.folder, shard_name(0))
     writer.counts.update(selection.counts)
     writer.rejects += selection.rejects
     writer.finish()
-
-    figures: Figures = {"questions": len(examples)}
-    if selection.validation:
-        part = "val" if selection.validated_on == "val" else "held_back"
-        figures[f"{part}_exact_match"] = round(history.best[1], 2)
     return figures
+
+
+def _pool(programs: Dataset, split: Split) -> Pool:
+    table = tables.questions(split)
+    return Pool(table, programs.rows(table), programs.records(table, ProgramQuestion))

@@ -73,7 +73,7 @@ SIGNATURES = {
     Operation.INTERSECT: Signature(("truth", "truth"), "truth", commutes=True),
     Operation.UNION: Signature(("truth", "truth"), "truth", commutes=True),
 }
-_CONNECTIVES = (Operation.INTERSECT, Operation.UNION)
+CONNECTIVES = (Operation.INTERSECT, Operation.UNION)
 
 
 class ProgramError(ValueError):
@@ -171,7 +171,7 @@ def _append(node: Node, steps: list[Step], listed: tuple[int, ...] = ()) -> int:
     if listed or not node.inputs:
         return position
     inputs: tuple[int, ...]
-    if _sides_share_objects(node):
+    if sides_share_objects(node):
         first = _append(node.inputs[0], steps)
         inputs = (first, _append(node.inputs[1], steps, steps[first].inputs))
     else:
@@ -180,8 +180,9 @@ def _append(node: Node, steps: list[Step], listed: tuple[int, ...] = ()) -> int:
     return position
 
 
-def _sides_share_objects(node: Node) -> bool:
-    if node.operation not in _CONNECTIVES:
+def sides_share_objects(node: Node) -> bool:
+    """Whether both sides of an intersect or a union check the same objects."""
+    if node.operation not in CONNECTIVES:
         return False
     first, second = node.inputs
     return len(first.inputs) == 1 and first.inputs == second.inputs

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 
+from scenemill.parse.seq2graph.actions import Filling, fillings
 from scenemill.parse.seq2graph.grammar import MAX_SPAN, span_number
 from scenemill.parse.seq2graph.words import MAX_WORDS, Words, split_words, stems
-from scenemill.schema.program import SCENE, SIGNATURES, Node, Operation, Step
+from scenemill.schema.program import SCENE, SIGNATURES, Node, Operation, Program, Step, to_tree
 
 _PREFIX = 4
 
@@ -19,6 +20,17 @@ def is_copied(step: Node | Step) -> bool:
     Questions cut the options of a relation short ("in front or behind"), and there are few.
     """
     return step.operation != Operation.QUERY_REL and step.concepts != (SCENE,)
+
+
+def align(
+    program: Program, question: Words, synonyms: Synonyms
+) -> tuple[list[Filling], dict[int, int | None]]:
+    """A program's fillings in the question's order, and by place the span of each to be copied."""
+    stemmed = stems(question)
+    steps = list(fillings(in_mention_order(to_tree(program), stemmed)))
+    places = [at for at, step in enumerate(steps) if step.is_concept and is_copied(step.node)]
+    spans = find_spans([str(steps[at].value) for at in places], stemmed, synonyms)
+    return steps, dict(zip(places, spans, strict=True))
 
 
 def in_mention_order(node: Node, question: Words) -> Node:

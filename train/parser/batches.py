@@ -3,19 +3,17 @@
 import math
 import random
 from collections.abc import Iterator
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from scenemill.parse.seq2graph.encoder import UNKNOWN_FEATURE, Encoder, pad
 from scenemill.parse.seq2graph.grammar import COPY, END, END_SLOT, span_bounds, span_number
-from scenemill.parse.seq2graph.lexicon import UNKNOWN_FEATURE
-from scenemill.parse.seq2graph.parser import Parser
 from scenemill.train.loop import shuffled_batches
 from scenemill.train.parser.examples import Example, Examples, Phrases
-from scenemill.train.parser.settings import ParserTraining
+from scenemill.train.parser.settings import Size
 
 _SORTED_TOGETHER = 4
 _ENDING_HIDDEN = 0.25
@@ -24,7 +22,7 @@ _ENDING_HIDDEN = 0.25
 class Batch(NamedTuple):
     """The last three are [questions, steps]."""
 
-    features: Tensor  # [questions, words, 3]
+    features: Tensor  # [questions, words, numbers]
     lengths: Tensor  # [questions]
     slots: Tensor
     actions: Tensor
@@ -34,16 +32,17 @@ class Batch(NamedTuple):
 class Batches:
     """A step's batch depends on nothing but the seed and the step, so a resume is exact."""
 
-    def __init__(self, examples: Examples, parser: Parser, settings: ParserTraining) -> None:
+    def __init__(self, examples: Examples, encoder: Encoder, size: Size, seed: int) -> None:
         self._examples = examples
-        self._settings = settings
-        self._device = parser.device
-        self._features = np.array([parser.lexicon.feature_numbers(w) for w in examples.words])
+        self._size = size
+        self._seed = seed
+        self._device = encoder.embedding.weight.device
+        self._features = encoder.numbers(examples.words)
         self._phrases = examples.phrases()
 
     def __call__(self, start: int) -> Iterator[Batch]:
         """The batches of every step from `start` on."""
-        count, size, seed = len(self._examples), self._settings.batch_size, self._settings.seed
+        count, size, seed = len(self._examples), self._size.batch_size, self._seed
         parts = min(_SORTED_TOGETHER, math.ceil(count / size))
         first, skipped = divmod(start, parts)
         for draw, rows in enumerate(shuffled_batches(count, size * parts, seed, first), first):
@@ -53,7 +52,7 @@ class Batches:
     def _draw(self, rows: np.ndarray, parts: int, generator: np.random.Generator) -> list[Batch]:
         chance = random.Random(int(generator.integers(1 << 62)))
         drawn = [
-            swap_concepts(self._examples[row], self._phrases, self._settings.swap_rate, chance)
+            swap_concepts(self._examples[row], self._phrases, self._size.swap_rate, chance)
             for row in rows.tolist()
         ]
         drawn.sort(key=lambda example: len(example.words) + len(example.actions))
@@ -64,13 +63,13 @@ class Batches:
 
     def _collate(self, examples: list[Example], generator: np.random.Generator) -> Batch:
         words, slots, actions, spans, _ = zip(*examples, strict=True)
-        features = self._features[_padded(words, 0)]
-        hidden = _hide(examples, features.shape[1], self._settings.word_dropout, generator)
+        numbers, lengths = pad(words, 0)
+        features = self._features[numbers]
+        hidden = _hide(examples, features.shape[1], self._size.word_dropout, generator)
         features[hidden, :2] = UNKNOWN_FEATURE
         # Most words that training never saw still have an ending that it did.
         features[hidden & (generator.random(hidden.shape) < _ENDING_HIDDEN), 2] = UNKNOWN_FEATURE
-        lengths = np.array([len(question) for question in words])
-        targets = (_padded(slots, END_SLOT), _padded(actions, END), _padded(spans, 0))
+        targets = (pad(slots, END_SLOT)[0], pad(actions, END)[0], pad(spans, 0)[0])
         arrays = (features, lengths, *targets)
         return Batch(*(torch.as_tensor(array, device=self._device) for array in arrays))
 
@@ -110,10 +109,3 @@ def _hide(
             if end - start > 1 and generator.random() < rate:
                 hidden[row, start:end] = True
     return hidden
-
-
-def _padded(rows: tuple[list[int], ...], filler: int) -> np.ndarray:
-    lengths = np.array([len(row) for row in rows])
-    padded = np.full((len(rows), lengths.max()), filler)
-    padded[np.arange(lengths.max()) < lengths[:, None]] = list(chain.from_iterable(rows))
-    return padded

@@ -1,84 +1,95 @@
-"""Trains a parser and writes its folder."""
+"""Trains a parser and its question writer, and writes their folder."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
+from statistics import fmean
 
 import torch
-from torch import Tensor
-from torch.nn import functional
 
-from scenemill.parse.seq2graph.grammar import COPY, END
-from scenemill.parse.seq2graph.network import Network
+from scenemill.parse.generator.writer import QuestionWriter
 from scenemill.parse.seq2graph.parser import Parser
+from scenemill.schema.errors import InputError
 from scenemill.schema.question import ProgramQuestion
+from scenemill.store.dataset import Figures
 from scenemill.store.files import write_json
-from scenemill.train.checkpoint import History
-from scenemill.train.loop import Training, fit, warmup_then_linear_decay
-from scenemill.train.parser.batches import Batch, Batches
-from scenemill.train.parser.examples import Examples
+from scenemill.train.parser.fitting import fit_network
+from scenemill.train.parser.parsing_examples import ParsingExamples
+from scenemill.train.parser.scoring import exact_match
+from scenemill.train.parser.seen import write_seen
+from scenemill.train.parser.selection import Selection
 from scenemill.train.parser.settings import ParserTraining
+from scenemill.train.parser.start import initial_parser
+from scenemill.train.parser.synonyms import mine_synonyms
+from scenemill.train.parser.writing_examples import WritingExamples
 
 HISTORY = "history.json"
 SETTINGS = "training.json"
 
-_WARMUP_STEPS = 100
+_MINED_QUESTIONS = 50_000
+
+
+def train_both(selection: Selection, folder: Path, scratch: Path) -> Figures:
+    """Leaves a folder that `Parser.load` and `QuestionWriter.load` read."""
+    settings = selection.settings
+    parsing, writing = make_examples(selection.training())
+    if not parsing:
+        cause = "no train question has both a text and a program to learn from"
+        raise InputError(f"{selection.train.source}: {cause}")
+    if not writing:
+        cause = "no train question has the concepts of its program among its words"
+        raise InputError(f"{selection.train.source}: {cause}")
+    parser = train_parser(parsing, selection.validation, settings, folder, scratch)
+    writer = train_writer(writing, parser, settings, scratch)
+    writer.save(folder)
+    write_seen(folder, selection.seen)
+    figures: Figures = {"questions": len(parsing)}
+    if validation := selection.validation:
+        part = "val" if selection.validated_on == "val" else "held_back"
+        programs = [question.program for question in validation]
+        back = writer.parses_back(writer.write(programs), programs)
+        figures[f"{part}_exact_match"] = round(exact_match(parser, validation), 2)
+        figures[f"{part}_round_trip"] = round(100 * fmean(back), 2)
+    return figures
+
+
+def make_examples(questions: Iterable[ProgramQuestion]) -> tuple[ParsingExamples, WritingExamples]:
+    """The examples of both models, in one pass."""
+    questions = iter(questions)
+    first = list(islice(questions, _MINED_QUESTIONS))
+    synonyms = mine_synonyms(first)
+    parsing, writing = ParsingExamples(synonyms), WritingExamples(synonyms)
+    for question in chain(first, questions):
+        parsing.add(question)
+        writing.add(question)
+    return parsing, writing
 
 
 def train_parser(
-    examples: Examples,
+    examples: ParsingExamples,
     validation: Sequence[ProgramQuestion],
     settings: ParserTraining,
     folder: Path,
     scratch: Path,
-) -> History:
+) -> Parser:
     """Leaves in `folder` the checkpoint that is best on `validation`; with none, the last."""
-    torch.manual_seed(settings.seed)
-    parser = Parser(settings.architecture, examples.lexicon())
-    optimizer = torch.optim.AdamW(
-        parser.network.parameters(),
-        settings.learning_rate,
-        betas=(0.9, 0.98),
-        weight_decay=settings.weight_decay,
-        fused=True,
-    )
-    training = Training(
-        title="parser",
-        model=parser.network,
-        optimizer=optimizer,
-        steps=settings.steps,
-        batches=Batches(examples, parser, settings),
-        loss=partial(loss, parser.network),
-        schedule=warmup_then_linear_decay(_WARMUP_STEPS, settings.steps),
-        seed=settings.seed,
-        clip_norm=1.0,
-        validate=partial(exact_match, parser, validation) if validation else None,
-        validate_steps=settings.validate_steps,
-    )
-    history = fit(training, scratch)
+    parser, size = initial_parser(examples, settings), settings.size(len(examples))
+    validate = partial(exact_match, parser, validation) if validation else None
+    history = fit_network("parser", parser.network, examples, settings, size, scratch, validate)
     parser.save(folder)
-    write_json(folder / SETTINGS, settings.model_dump())
+    used = settings.model_copy(update=size._asdict())
+    write_json(folder / SETTINGS, used.model_dump(exclude={"word_vectors", "pretrained_folder"}))
     write_json(folder / HISTORY, history)
-    return history
+    return parser
 
 
-def loss(network: Network, batch: Batch) -> Tensor:
-    """The mean negative log probability of a question's program."""
-    actions, spans, _ = network(
-        network.encoder(batch.features, batch.lengths),
-        batch.slots,
-        functional.pad(batch.actions[:, :-1], (1, 0), value=END),
-        functional.pad(batch.spans[:, :-1], (1, 0)),
-        network.rules.fits[batch.slots],
-    )
-    # Padding costs nothing: END is all that fits its slot.
-    action = actions.gather(2, batch.actions[..., None])[..., 0]
-    span = spans.gather(2, batch.spans[..., None])[..., 0]
-    return -(action + span * (batch.actions == COPY)).sum(1).mean()
-
-
-def exact_match(parser: Parser, questions: Sequence[ProgramQuestion]) -> float:
-    """The percentage of questions whose canonical program is parsed exactly."""
-    parsed = parser.parse([question.text for question in questions])
-    pairs = zip(parsed, questions, strict=True)
-    return 100 * sum(ours.program == gold.program for ours, gold in pairs) / len(questions)
+def train_writer(
+    examples: WritingExamples, parser: Parser, settings: ParserTraining, scratch: Path
+) -> QuestionWriter:
+    """A network of the parser's kind, trained alike, the other way round."""
+    torch.manual_seed(settings.seed)
+    size = settings.size(len(examples))
+    writer = QuestionWriter(size.architecture, examples.wordings(), parser)
+    fit_network("writer", writer.network, examples, settings, size, scratch)
+    return writer

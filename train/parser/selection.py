@@ -1,67 +1,80 @@
 """Chooses the questions that a parser trains and is validated on, and counts the others."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from scenemill.parse.seq2graph.words import Words, question_fault, split_words
 from scenemill.schema.errors import Reject
 from scenemill.schema.question import ProgramQuestion, Split
-from scenemill.store import tables
-from scenemill.store.dataset import Dataset
+from scenemill.train.parser.seen import digest
 from scenemill.train.parser.settings import ParserTraining
 
 _FEWEST_VAL_QUESTIONS = 100  # with fewer, a part of train chooses the checkpoint
 _HELD_BACK_ONE_IN = 20
 
 
+class Pool(NamedTuple):
+    """Questions to choose from. They are read once."""
+
+    source: str
+    rows: int
+    questions: Iterable[ProgramQuestion]
+
+
 @dataclass
 class Selection:
-    """Reads the train and val tables of the programs stage, and never another."""
+    """With no `val` at all, nothing is validated and every question is trained on."""
 
-    programs: Dataset
+    train: Pool
+    val: Pool | None
     settings: ParserTraining
     validation: list[ProgramQuestion] = field(default_factory=list)
     validated_on: Split = "val"
     counts: Counter[str] = field(default_factory=Counter)
     rejects: list[Reject] = field(default_factory=list)
+    seen: set[bytes] = field(default_factory=set)  # digests of the wordings and programs used
 
     def training(self) -> Iterator[ProgramQuestion]:
         """The distinct training questions. The fields are complete once this is used up."""
         wanted = self.settings.validation_questions
-        self.validation = [question for _, question in self._usable("val", wanted)]
-        enough = len(self.validation) >= _FEWEST_VAL_QUESTIONS
-        self.counts["val: used" if enough else "val: too few"] = len(self.validation)
-        if not enough:
-            self.validation, self.validated_on = [], "train"
-        rows = min(self.programs.rows(tables.questions("train")), self.settings.max_questions)
+        if self.val:
+            self.validation = [question for _, question in self._usable("val", self.val, wanted)]
+            enough = len(self.validation) >= _FEWEST_VAL_QUESTIONS
+            self.counts["val: used" if enough else "val: too few"] = len(self.validation)
+            if not enough:
+                self.validation, self.validated_on = [], "train"
+        rows = min(self.train.rows, self.settings.max_questions)
         stride = max(_HELD_BACK_ONE_IN, rows // wanted + 1)
-        seen: set[int] = set()  # hashes, as millions of questions would fill the memory
-        for words, question in self._usable("train", self.settings.max_questions):
+        met: set[int] = set()  # hashes, as millions of questions would fill the memory
+        for words, question in self._usable("train", self.train, self.settings.max_questions):
             key = hash((words, question.program))
-            if key in seen:
+            if key in met:
                 self.counts["train: repeated"] += 1
                 continue
-            seen.add(key)
-            if self.validated_on == "train" and len(seen) % stride == 0:
+            met.add(key)
+            if self.validated_on == "train" and len(met) % stride == 0:
                 self.counts["train: held back"] += 1
                 self.validation.append(question)
             else:
                 self.counts["train: used"] += 1
+                self.seen |= {digest(words), digest(question.program)}
                 yield question
 
-    def _usable(self, split: Split, most: int) -> Iterator[tuple[Words, ProgramQuestion]]:
+    def _usable(
+        self, split: Split, pool: Pool, most: int
+    ) -> Iterator[tuple[Words, ProgramQuestion]]:
         """Of at most `most` rows, evenly spread, those with a program and a readable text."""
-        table = tables.questions(split)
-        rows = self.programs.rows(table)
+        source, rows, questions = pool
         self.counts["questions read"] += rows
-        for row, question in enumerate(self.programs.records(table, ProgramQuestion)):
+        for row, question in enumerate(questions):
             if row * most % rows >= most:
                 self.counts[f"{split}: over the limit"] += 1
             elif not question.program:
                 self.counts[f"{split}: no program"] += 1
             elif fault := question_fault(words := split_words(question.text)):
                 self.counts["questions rejected"] += 1
-                self.rejects.append(Reject(table, question.question_id, f"question {fault}"))
+                self.rejects.append(Reject(source, question.question_id, f"question {fault}"))
             else:
                 yield words, question

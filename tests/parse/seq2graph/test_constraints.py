@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from scenemill.parse.seq2graph.actions import fillings, to_program
+from scenemill.parse.seq2graph.actions import fillings, to_node
 from scenemill.parse.seq2graph.constraints import Drafts, Rules
 from scenemill.parse.seq2graph.grammar import END_SLOT, FIRST_LABEL, SHAPES, SHARE, SLOTS
 from scenemill.parse.seq2graph.lexicon import Lexicon
@@ -22,7 +22,7 @@ def random_programs(seed, count=300):
         actions.append(scores.masked_fill(~drafts.allowed(), -torch.inf).argmax(1))
         drafts.take(actions[-1])
     rows = torch.stack(actions, 1).tolist()
-    return rows, [to_program(((a, 0) for a in row), ("dog",), LEXICON) for row in rows]
+    return rows, [linearize(to_node(((a, 0) for a in row), ("dog",), LEXICON)) for row in rows]
 
 
 def size(node):

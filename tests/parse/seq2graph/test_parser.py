@@ -3,10 +3,11 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scenemill.parse.seq2graph.lexicon import Lexicon, word_features
-from scenemill.parse.seq2graph.parser import ARCHITECTURE, WEIGHTS, Parser
+from scenemill.parse.seq2graph.folder import ARCHITECTURE, PRETRAINED, WEIGHTS
+from scenemill.parse.seq2graph.lexicon import Lexicon
+from scenemill.parse.seq2graph.parser import Parser
 from scenemill.parse.seq2graph.settings import Architecture
-from scenemill.parse.seq2graph.words import MAX_WORDS, split_words, stem
+from scenemill.parse.seq2graph.words import MAX_WORDS, split_words, stem, word_features
 from scenemill.schema.errors import InputError
 from scenemill.schema.program import linearize, to_tree
 
@@ -25,19 +26,24 @@ def untrained(seed=0):
 
 
 @settings(max_examples=25)
-@given(st.lists(st.text(max_size=60).filter(split_words), max_size=8), st.integers(0, 1000))
-def test_any_text_gets_a_canonical_program(texts, seed):
-    parsed = untrained(seed).parse(texts)
+@given(
+    st.lists(st.text(max_size=60).filter(split_words), max_size=8),
+    st.integers(0, 1000),
+    st.integers(1, 5),
+)
+def test_any_text_gets_a_canonical_program(texts, seed, beam):
+    parsed = untrained(seed).parse(texts, beam)
     assert len(parsed) == len(texts)
     for program, confidence in parsed:
         assert linearize(to_tree(program)) == program
         assert 0 <= confidence <= 1
 
 
-def test_a_batch_gives_what_each_question_gives_alone():
+@pytest.mark.parametrize("beam", [1, 3])
+def test_a_batch_gives_what_each_question_gives_alone(beam):
     parser = untrained()
-    for text, together in zip(TEXTS, parser.parse(TEXTS), strict=True):
-        (alone,) = parser.parse([text])
+    for text, together in zip(TEXTS, parser.parse(TEXTS, beam), strict=True):
+        (alone,) = parser.parse([text], beam)
         assert alone.program == together.program
         assert alone.confidence == pytest.approx(together.confidence, rel=1e-3, abs=0)
 
@@ -73,11 +79,12 @@ def test_a_saved_parser_parses_the_same(tmp_path):
         (WEIGHTS, "cut short", "weights.safetensors: damaged"),
         (ARCHITECTURE, '{"width": 32}', "not the weights of this architecture.json"),
         (ARCHITECTURE, '{"depth": 1}', "architecture.json: not a parser's architecture"),
+        (PRETRAINED, '{"config": {}}', "pretrained.json: Object missing required field"),
     ],
 )
 def test_a_damaged_folder_is_explained(tmp_path, name, content, message):
     untrained().save(tmp_path)
-    (tmp_path / name).unlink()
+    (tmp_path / name).unlink(missing_ok=True)
     if content:
         (tmp_path / name).write_text(content)
     with pytest.raises(InputError, match=message):
@@ -91,6 +98,7 @@ def test_a_damaged_folder_is_explained(tmp_path, name, content, message):
         ("teddy bears", True, "teddy bear"),
         ("side walks", True, "sidewalk"),
         ("glasses", True, "glasses"),
+        ("him", True, "he"),
         ("rides", False, "riding"),
         ("wooden", False, "wood"),
         ("outdoors", False, "outdoors"),

@@ -1,5 +1,6 @@
 import pytest
 
+from scenemill.parse.generator.writer import QuestionWriter
 from scenemill.parse.seq2graph.parser import Parser
 from scenemill.pipelines.runner import Runner
 from scenemill.schema.errors import InputError, Reject
@@ -34,9 +35,14 @@ def test_a_tiny_val_gives_way_to_a_part_of_train_and_every_question_is_counted(g
         "val: too few": 1,
     }
     assert [reject.record for reject in output.records(REJECTS, Reject)] == ["train41"]
-    assert set(output.manifest.figures) == {"questions", "held_back_exact_match"}
+    assert set(output.manifest.figures) == {
+        "questions",
+        "held_back_exact_match",
+        "held_back_round_trip",
+    }
     names = set(Parser.load(output.folder).lexicon.names)
     assert len(names) == 38
+    assert "color" in QuestionWriter.load(output.folder).wordings.words
     assert names < {f"thing{number}" for number in range(100, 140)}
 
 

@@ -1,11 +1,12 @@
 import random
 
-from scenemill.parse.seq2graph.actions import to_program
+from scenemill.parse.seq2graph.actions import to_node
 from scenemill.parse.seq2graph.grammar import COPY, span_bounds
 from scenemill.parse.seq2graph.words import split_words, stems
+from scenemill.schema.program import linearize
 from scenemill.train.parser.alignment import find_spans
 from scenemill.train.parser.batches import swap_concepts
-from scenemill.train.parser.examples import Examples
+from scenemill.train.parser.job import make_examples
 from scenemill.train.parser.synonyms import mine_synonyms
 
 
@@ -16,19 +17,21 @@ def spelled(examples, example):
 
 def program_of(examples, example):
     actions = zip(example.actions, example.spans, strict=True)
-    return to_program(actions, spelled(examples, example), examples.lexicon())
+    return linearize(to_node(actions, spelled(examples, example), examples.lexicon()))
 
 
 def test_the_actions_of_a_question_write_its_program(ask):
     questions = [*ask.many(), ask.color("man", said="men"), ask.color("sofa", said="long seat")]
-    examples = Examples(questions)
+    examples, _ = make_examples(questions)
     assert [program_of(examples, examples[row]) for row in range(len(examples))] == [
         question.program for question in questions
     ]
 
 
 def test_options_and_sides_are_written_in_the_order_of_the_question(ask):
-    examples = Examples([ask.choice("dog", "white", "blue"), ask.both("dog", "white", "blue")])
+    examples, _ = make_examples(
+        [ask.choice("dog", "white", "blue"), ask.both("dog", "white", "blue")]
+    )
     copied = [
         [
             spelled(examples, example)[span_bounds(span)[0]]
@@ -57,7 +60,7 @@ def test_a_synonym_needs_a_like_spelling_or_a_second_use(ask):
 
 def test_a_swap_changes_the_question_and_its_program_alike(ask):
     questions = ask.many()
-    examples, chance = Examples(questions), random.Random(0)
+    (examples, _), chance = make_examples(questions), random.Random(0)
     programs = {split_words(question.text): question.program for question in questions}
     checked = 0
     for row in range(len(examples)):
@@ -66,3 +69,17 @@ def test_a_swap_changes_the_question_and_its_program_alike(ask):
             assert program_of(examples, swapped) == programs[spelled(examples, swapped)]
             checked += 1
     assert checked > 40
+
+
+def test_the_writers_actions_spell_its_question(ask):
+    said = [("man", "men"), ("teddy bear", "teddy bears"), ("sofa", "long seat"), ("shorts", "")]
+    questions = [*(ask.color(*pair) for pair in said), ask.both("dog", "white", "blue")]
+    _, examples = make_examples(questions)
+    wordings = examples.wordings()
+    texts = [
+        wordings.spell(zip(row.actions, row.spans, strict=True), spelled(examples, row))
+        for row in (examples[row] for row in range(len(examples)))
+    ]
+    assert texts == [question.text for question in questions if "seat" not in question.text]
+    assert wordings.plurals == {"man": "men", "teddy bear": "teddy bears"}
+    assert not {"men", "teddy", "dog", "white"} & set(wordings.words)

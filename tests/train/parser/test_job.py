@@ -3,10 +3,12 @@ from itertools import islice
 import pytest
 import torch
 
-from scenemill.parse.seq2graph.parser import WEIGHTS, Parser
+from scenemill.parse.generator.writer import QuestionWriter
+from scenemill.parse.seq2graph.folder import WEIGHTS
 from scenemill.train.parser.batches import Batches
-from scenemill.train.parser.examples import Examples
-from scenemill.train.parser.job import exact_match, train_parser
+from scenemill.train.parser.job import make_examples, train_both
+from scenemill.train.parser.scoring import exact_match, round_trip
+from scenemill.train.parser.selection import Pool, Selection
 from scenemill.train.parser.settings import ParserTraining
 
 SMALL = ParserTraining(
@@ -14,23 +16,29 @@ SMALL = ParserTraining(
     steps=300,
     batch_size=16,
     learning_rate=0.01,
+    swap_rate=0.3,
     word_dropout=0.2,
 )
 
 
+def train(questions, folder, **changes):
+    pool = Pool("train", len(questions), questions)
+    train_both(Selection(pool, None, SMALL.model_copy(update=changes)), folder, folder / "scratch")
+    return QuestionWriter.load(folder)
+
+
 @pytest.fixture(scope="module")
-def trained(ask, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("parser")
-    train_parser(Examples(ask.many()), [], SMALL, folder, folder / "scratch")
-    return Parser.load(folder)
+def writer(ask, tmp_path_factory):
+    return train(ask.many(), tmp_path_factory.mktemp("parser"))
 
 
-def test_it_learns_its_questions(ask, trained):
-    assert exact_match(trained, ask.many()) == 100
-    assert exact_match(trained, [ask.color("dog"), ask.color("dog", said="cup")]) == 50
+def test_it_learns_its_questions(ask, writer):
+    assert exact_match(writer.parser, ask.many()) == 100
+    assert exact_match(writer.parser, [ask.color("dog"), ask.color("dog", said="cup")]) == 50
 
 
-def test_concepts_that_training_never_saw_are_copied(ask, trained):
+@pytest.mark.parametrize("beam", [1, 4])
+def test_concepts_that_training_never_saw_are_copied(ask, writer, beam):
     questions = [
         ask.color("giraffe", said="giraffes"),
         ask.color("teddy bear", said="teddy bears"),
@@ -38,22 +46,59 @@ def test_concepts_that_training_never_saw_are_copied(ask, trained):
         ask.both("dog", "striped", "red"),
         ask.choice("cup", "maroon", "blue"),
     ]
-    parsed = trained.parse([question.text for question in questions])
+    parsed = writer.parser.parse([question.text for question in questions], beam)
     assert [p.program for p in parsed] == [question.program for question in questions]
 
 
+def test_trees_keep_the_order_of_the_question(writer):
+    trees = writer.parser.trees(["Is the cup red or blue?", "Is the cup blue or red?"])
+    assert [tree.concepts for tree in trees] == [("red", "blue"), ("blue", "red")]
+
+
+def test_the_writer_words_new_programs_with_options_in_canonical_order(ask, writer):
+    questions = [
+        ask.color("teddy bear"),
+        ask.near("zebra", "dog"),
+        ask.both("dog", "red", "striped"),
+        ask.choice("cup", "blue", "maroon"),
+        ask.near("zebra", "dog"),
+    ]
+    programs = [question.program for question in questions]
+    assert writer.write(programs) == [question.text for question in questions]
+    assert round_trip(writer, programs) == {"round_trip": 100, "unchecked_round_trip": 100}
+    assert writer.write([]) == []
+
+
+def test_the_parser_picks_a_candidate_that_parses_back(ask, writer, monkeypatch):
+    dog, cup = ask.color("dog"), ask.color("cup")
+    candidates = ["?", "Is the dog red or blue?", dog.text, dog.text.upper()]
+    monkeypatch.setattr(writer, "_candidates", lambda some, beam: [candidates[:beam] for _ in some])
+    assert writer.write([dog.program, cup.program]) == [dog.text, "?"]
+    assert round_trip(writer, [dog.program]) == {"round_trip": 100, "unchecked_round_trip": 0}
+
+
 @pytest.mark.parametrize("size", [1, 16, 1000])
-def test_batches_go_on_from_any_step(ask, trained, size):
-    settings = SMALL.model_copy(update={"batch_size": size})
-    batches = Batches(Examples(ask.many()), trained, settings)
+def test_batches_go_on_from_any_step(ask, writer, size):
+    examples, _ = make_examples(ask.many())
+    sized = SMALL.size(len(examples))._replace(batch_size=size)
+    batches = Batches(examples, writer.parser.network.encoder, sized, seed=0)
     for whole, resumed in zip(islice(batches(0), 7, 20), batches(7), strict=False):
         assert all(map(torch.equal, whole, resumed))
 
 
 def test_the_seed_decides_the_weights(ask, tmp_path):
     def weights(name, seed):
-        settings = SMALL.model_copy(update={"steps": 5, "seed": seed})
-        train_parser(Examples(ask.many()), [], settings, tmp_path / name, tmp_path / "scratch")
-        return (tmp_path / name / WEIGHTS).read_bytes()
+        train(ask.many(), tmp_path / name, steps=5, seed=seed)
+        return [path.read_bytes() for path in sorted((tmp_path / name).rglob(WEIGHTS))]
 
-    assert weights("a", 0) == weights("b", 0) != weights("c", 1)
+    first = weights("a", 0)
+    assert first == weights("b", 0)
+    assert [a == b for a, b in zip(first, weights("c", 1), strict=True)] == [False, False]
+
+
+def test_what_is_not_set_follows_the_number_of_questions():
+    settings = ParserTraining(swap_rate=0)
+    few, some, many = (settings.size(count) for count in (100, 4000, 943_000))
+    assert (few.steps, some.steps, many.steps) == (600, 4500, 30_000)
+    assert (some.batch_size, many.batch_size) == (32, 256)
+    assert few.swap_rate == many.swap_rate == 0

@@ -1,0 +1,141 @@
+"""Parsing with Beam: a job from a question file to shards, and a transform for other pipelines."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from pathlib import Path
+
+import apache_beam as beam
+import pyarrow as pa
+import pyarrow.compute as pc
+import torch
+from msgspec import Struct
+
+from scenemill.parse.seq2graph.folder import WEIGHTS
+from scenemill.parse.seq2graph.parser import Parser
+from scenemill.parse.seq2graph.words import question_fault, split_words
+from scenemill.pipelines.execution import Execution
+from scenemill.pipelines.sharding import write_shards
+from scenemill.schema.errors import InputError, Reject
+from scenemill.schema.program import Program
+from scenemill.schema.question import ProgramQuestion, Question
+from scenemill.sources.gqa import QUESTIONS
+from scenemill.sources.json_spans import Span, plan_spans
+from scenemill.store.dataset import Dataset, Figures, totals
+from scenemill.store.files import read_json, sha256, write_json
+from scenemill.store.records import read_table
+from scenemill.store.shards import REJECTS, SCRATCH, ShardWriter, shard_name
+
+PARSED = "parsed"
+"""The table of `ParsedQuestion`."""
+
+_INPUTS = "inputs.json"
+_SPAN_BYTES = 4 << 20
+_PARALLEL_QUESTIONS = 50_000
+_BATCH = 16_384
+
+
+class ParsedQuestion(Struct, gc=False):
+    """A question with the parser's program."""
+
+    question_id: str
+    image_id: str
+    text: str
+    program: Program
+    confidence: float
+
+
+@dataclass(frozen=True)
+class _Model:
+    """Travels to the workers in the parser's place."""
+
+    folder: Path
+    checksum: str  # so that a worker never keeps a parser whose folder was written anew
+    width: int
+
+    @classmethod
+    def at(cls, folder: Path, width: int) -> "_Model":
+        Parser.load(folder)  # a bad folder is reported here, not by a worker
+        return cls(folder.absolute(), sha256(folder / WEIGHTS), width)
+
+    def parse(
+        self, questions: Sequence[Question | ProgramQuestion], source: str
+    ) -> Iterator[ParsedQuestion | Reject]:
+        readable = []
+        for question in questions:
+            if fault := question_fault(split_words(question.text)):
+                yield Reject(source, question.question_id, f"question {fault}")
+            else:
+                readable.append(question)
+        parsed = _parser(self).parse([question.text for question in readable], self.width)
+        for question, result in zip(readable, parsed, strict=True):
+            yield ParsedQuestion(question.question_id, question.image_id, question.text, *result)
+
+
+class ParseQuestions(beam.PTransform):
+    """`Question`s or `ProgramQuestion`s in; a `ParsedQuestion` or a `Reject` for each out."""
+
+    def __init__(self, parser: Path, beam_width: int = 1) -> None:
+        super().__init__()
+        self._model = _Model.at(parser, beam_width)
+
+    def expand(self, questions: beam.PCollection) -> beam.PCollection:
+        batches = questions | beam.BatchElements(_BATCH, _BATCH)
+        return batches | beam.FlatMap(self._model.parse, "questions")
+
+
+def parse_file(
+    questions: Path, parser: Path, out: Path, execution: Execution, beam_width: int = 1
+) -> Dataset:
+    """Writes a data set with the table PARSED. Shards of an interrupted call are kept."""
+    started, model = time.monotonic(), _Model.at(parser, beam_width)
+    spans = plan_spans(
+        questions.absolute(), "object", _claim(out, questions, model) / "unpacked.json", _SPAN_BYTES
+    )
+    total = sum(span.count for span in spans)
+    parallel = total > _PARALLEL_QUESTIONS
+    tasks = {
+        shard_name(i): partial(_parse_span, model, span, parallel) for i, span in enumerate(spans)
+    }
+    rows, _ = totals(list(write_shards("parse", out, tasks, execution, parallel).values()))
+    _refuse_repeated_ids([out / PARSED / f"{name}.parquet" for name in tasks], questions)
+    figures: Figures = {"questions": total, "parsed": rows[PARSED], "rejected": rows[REJECTS]}
+    return Dataset.seal(out, figures, time.monotonic() - started)
+
+
+def _claim(out: Path, questions: Path, model: _Model) -> Path:
+    """Makes sure that any shards in `out` come from the same inputs. Returns its scratch."""
+    inputs = {"questions": sha256(questions), "parser": model.checksum, "beam": model.width}
+    if (out / _INPUTS).is_file():
+        if read_json(out / _INPUTS, dict) != inputs:
+            raise InputError(f"{out}: holds the programs of other questions, parser or beam")
+    elif out.exists() and (out.is_file() or any(out.iterdir())):
+        raise InputError(f"{out}: already holds something else; name a new folder")
+    write_json(out / _INPUTS, inputs)
+    return out.absolute() / SCRATCH
+
+
+def _parse_span(model: _Model, span: Span, one_thread: bool, writer: ShardWriter) -> None:
+    if one_thread:  # a process on each core is faster than torch's threads
+        torch.set_num_threads(1)
+    questions, writer.rejects = QUESTIONS.parse_span(span, span.read())
+    parsed = []
+    for result in model.parse(questions, Path(span.source).name):
+        if isinstance(result, Reject):
+            writer.rejects.append(result)
+        else:
+            parsed.append(result)
+    writer.write_records(PARSED, parsed, ParsedQuestion, "question_id")
+
+
+def _refuse_repeated_ids(shards: list[Path], source: Path) -> None:
+    ids = pa.concat_tables(read_table(path, ["question_id"]) for path in shards)[0]
+    counts = pc.value_counts(ids)
+    for repeated in counts.field("values").filter(pc.greater(counts.field("counts"), 1)):
+        raise InputError(f"{source}: the key {repeated.as_py()!r} occurs twice")
+
+
+@lru_cache(maxsize=1)
+def _parser(model: _Model) -> Parser:
+    return Parser.load(model.folder)
