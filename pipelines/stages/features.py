@@ -35,8 +35,9 @@ def run(job: Job) -> Figures:
     example = first_image(path, source)
     # Without published lists, the ids of any detections are not those of this vocabulary.
     labels = vocabulary if job.recipe.vocabulary.published else None
-    top_k = getattr(settings, "top_k", None)
-    conversion = Conversion.plan(path, example, settings.kind, labels, top_k, keep_source=False)
+    conversion = Conversion.plan(
+        path, example, settings.kind, labels, settings.top_k, keep_source=False
+    )
     shards = FeatureShards(source, conversion, vocabulary)
     return shards.write(job.folder, job.execution)
 

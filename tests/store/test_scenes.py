@@ -4,6 +4,7 @@ import h5py
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
+from torch.utils.data import DataLoader
 
 from scenemill.schema.errors import InputError
 from scenemill.schema.scene import Scene
@@ -68,3 +69,20 @@ def test_an_incomplete_store_does_not_open(folder):
     (folder / "manifest.json").unlink()
     with pytest.raises(InputError, match="not a finished data set"):
         SceneStore(folder)
+
+
+@pytest.mark.filterwarnings("ignore:.*use of fork")
+def test_dataloader_workers_read_what_the_parent_does(folder):
+    store = SceneStore(folder)
+    ids = ["7", "n2", "01", "é"] * 10
+    expected = [vars(store[image_id]) for image_id in ids]
+    loader = DataLoader(store, None, sampler=ids, num_workers=2, collate_fn=vars)
+    np.testing.assert_equal(list(loader), expected)
+
+
+def test_a_shard_cut_short_after_opening_is_never_misread(folder):
+    store = SceneStore(folder)
+    store["7"]
+    (folder / "hdf5" / "b.h5").write_bytes(b"short")
+    with pytest.raises(InputError, match=r"b\.h5: cut short within 7"):
+        store["7"]

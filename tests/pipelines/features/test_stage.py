@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+
+from scenemill.pipelines.runner import Runner
+from scenemill.schema.errors import InputError
+from scenemill.store.scenes import SceneStore
+
+from .files import assert_holds_features, image, imported, write_tsv
+
+ROWS = [image(str(number), 2) for number in range(1, 7)]
+
+
+@pytest.fixture
+def scenes(gqa, tmp_path):
+    def run(features, published=None, kind="symbolic"):
+        sections = {"vocabulary": {"published": published}, "scenes": {"kind": kind}}
+        recipe = gqa.recipe({"features": features}, **sections)
+        states = Runner(recipe, tmp_path / "run").run(until="scenes")
+        assert "detector" not in [state.name for state in states]
+        return SceneStore(states[-1].output.folder)
+
+    return run
+
+
+def test_a_file_and_its_store_give_the_same_symbolic_scenes(tmp_path, scenes, lists):
+    path = write_tsv(tmp_path / "f.tsv", ROWS)
+    store = imported(path, tmp_path / "store", vocabulary=lists)
+    for features in (path, store.folder):
+        found = scenes(features, lists)
+        assert found.layout == store.layout
+        np.testing.assert_equal([*map(vars, found.values())], [*map(vars, store.values())])
+
+
+def test_visual_scenes_need_no_lists(tmp_path, scenes):
+    path = write_tsv(tmp_path / "f.tsv", [row | {"classes": np.array([900, 901])} for row in ROWS])
+    assert_holds_features(scenes(path, kind="visual"), ROWS)
+    assert_holds_features(scenes(imported(path, tmp_path / "store").folder, kind="visual"), ROWS)
+    with pytest.raises(InputError, match=r"set vocabulary\.published"):
+        scenes(path)
+
+
+def test_a_store_that_does_not_fit_is_refused_by_name(tmp_path, scenes, lists):
+    store = imported(write_tsv(tmp_path / "f.tsv", ROWS), tmp_path / "store", vocabulary=lists)
+    with pytest.raises(InputError, match=f"follow the vocabulary {store.layout.vocabulary}"):
+        scenes(store.folder)
+    with pytest.raises(InputError, match="its scenes are symbolic"):
+        scenes(store.folder, lists, "visual")
+    [shard] = store.dataset.paths("hdf5", ".h5")
+    shard.write_bytes(shard.read_bytes().replace(ROWS[0]["boxes"].tobytes(), bytes(32)))
+    with pytest.raises(InputError, match="damaged"):
+        scenes(store.folder, lists)
