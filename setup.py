@@ -9,5 +9,5 @@ nested = [f"scenemill.{name}" for name in find_packages(include=[f"{f}*" for f i
 setup(
     packages=sorted({*find_packages(include=["scenemill*"]), *nested}),
     package_dir={"scenemill": "scenemill"} | {f"scenemill.{name}": name for name in FOLDERS},
-    package_data={"": ["*.toml", "*.txt", "py.typed"]},
+    package_data={"": ["*.toml", "py.typed", "templates/*"]},
 )

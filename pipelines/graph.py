@@ -65,7 +65,7 @@ def _reasons(recipe: Recipe) -> bool:
 
 
 _ANNOTATIONS = ("image_data", "objects", "attributes", "relationships", "scene_graphs")
-STAGES = (
+_WORK = (
     Stage(
         "ingest",
         version=1,
@@ -144,6 +144,7 @@ STAGES = (
         needed=lambda recipe: _reasons(recipe) and scored_split(recipe),
     ),
 )
+STAGES = (*_WORK, Stage("report", version=1, inputs={s.name: ALL for s in _WORK}, settings=()))
 
 
 def stages_for(recipe: Recipe, until: str | None = None) -> list[Stage]:

@@ -14,7 +14,9 @@ from scenemill.store.files import read_json, replacing, write_json
 RECORD = "run.json"
 RECIPE = "recipe.resolved.toml"
 OUTPUTS = "outputs"
-RESULTS = PREDICTIONS, METRICS = ("predictions.json", "metrics.json")
+PREDICTIONS, METRICS, REPORT = "predictions.json", "metrics.json", "report.html"
+RESULTS = {"evaluate": (PREDICTIONS, METRICS), "report": (REPORT,)}
+"""By stage, the files that are copied to the top of the folder."""
 
 
 class StageRecord(Struct, frozen=True):
@@ -55,12 +57,11 @@ class RunFolder:
         if self.stages.pop(stage, None):
             (self.folder / OUTPUTS / stage).unlink(missing_ok=True)
             write_json(self.folder / RECORD, self.stages)
-            if stage == "evaluate":
-                for name in RESULTS:
-                    (self.folder / name).unlink(missing_ok=True)
+            for name in RESULTS.get(stage, ()):
+                (self.folder / name).unlink(missing_ok=True)
 
-    def publish(self, evaluation: Dataset) -> None:
-        """Copies the predictions and metrics to the top of the folder."""
-        for name in RESULTS:
+    def publish(self, stage: str, output: Dataset) -> None:
+        """Copies the stage's results to the top of the folder."""
+        for name in RESULTS[stage]:
             with replacing(self.folder / name) as copy:
-                shutil.copyfile(evaluation.folder / name, copy)
+                shutil.copyfile(output.folder / name, copy)

@@ -13,7 +13,7 @@ from scenemill.pipelines.fingerprints import Fingerprinter, Parts, differences, 
 from scenemill.pipelines.graph import ALL, Stage, stages_for
 from scenemill.pipelines.job import Job
 from scenemill.pipelines.locks import exclusive
-from scenemill.pipelines.run_folder import RECIPE, RunFolder
+from scenemill.pipelines.run_folder import RECIPE, RESULTS, RunFolder
 from scenemill.pipelines.verification import damaged_files, describe_damage
 from scenemill.progress import console
 from scenemill.recipe import Recipe, dump_recipe
@@ -90,9 +90,8 @@ class Runner:
         self._checksums.save()
         with replacing(self.run_folder.folder / RECIPE) as path:
             path.write_text(dump_recipe(self.recipe), encoding="utf-8")
-        if "evaluate" not in current:
-            self.run_folder.forget("evaluate")
-        for name in set(self.run_folder.stages) - {s.name for s in stages_for(self.recipe)}:
+        gone = set(self.run_folder.stages) - {stage.name for stage in stages_for(self.recipe)}
+        for name in gone | (RESULTS.keys() - current):
             self.run_folder.forget(name)
 
     def _state(self, stage: Stage, states: dict[str, StageState]) -> StageState:
@@ -120,9 +119,9 @@ class Runner:
         output = state.output or self._execute(stage, self._folder(stage, parts), inputs)
         _check_rejects(stage.name, output, self.recipe.data.max_reject_share)
         self.run_folder.record(stage.name, output.folder, parts)
-        if stage.name == "evaluate":
+        if stage.name in RESULTS:
             self._require_intact(output, ALL)
-            self.run_folder.publish(output)
+            self.run_folder.publish(stage.name, output)
         return state if state.output else StageState(stage.name, "ran", state.why, output)
 
     def _execute(self, stage: Stage, folder: Path, inputs: dict[str, Dataset]) -> Dataset:

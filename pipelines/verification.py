@@ -45,6 +45,7 @@ def _expected_checksums(folder: Path) -> dict[Path, str]:
     if not datasets:
         raise InputError(f"{folder}: neither a run nor a finished data set")
     expected = {p: value for data in datasets.values() for p, value in data.checksums().items()}
-    if evaluation := datasets.get("evaluate"):
-        expected |= {folder / name: evaluation.manifest.files[name].sha256 for name in RESULTS}
+    for stage in RESULTS.keys() & datasets.keys():
+        files = datasets[stage].manifest.files
+        expected |= {folder / name: files[name].sha256 for name in RESULTS[stage]}
     return expected

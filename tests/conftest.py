@@ -41,7 +41,7 @@ def scenemill():
 SHORT_TRAINING = [
     "data.images_per_shard=50",
     "scenes.images_per_shard=50",
-    "detector.steps=300",
+    "detector.steps=600",
     "detector.evaluation_images=16",
     "parser.steps=300",
     "parser.architecture.width=64",

@@ -1,7 +1,7 @@
 import json
 import shutil
 
-STAGES = "ingest audit vocabulary programs detector scenes parser shards reasoner evaluate"
+STAGES = "ingest audit vocabulary programs detector scenes parser shards reasoner evaluate report"
 
 
 def read(path):

@@ -9,6 +9,7 @@ from typing import Any
 
 import typer
 
+from scenemill.cli.ask import ask
 from scenemill.cli.audit import audit
 from scenemill.cli.export import export
 from scenemill.cli.extract import extract
@@ -17,7 +18,11 @@ from scenemill.cli.init import init
 from scenemill.cli.lemmatize import lemmatize
 from scenemill.cli.oracle import oracle
 from scenemill.cli.output import format_value
+from scenemill.cli.parser import parser
+from scenemill.cli.perturb import perturb
+from scenemill.cli.predict import predict
 from scenemill.cli.programs import programs
+from scenemill.cli.report import report
 from scenemill.cli.run import run, status, verify
 from scenemill.cli.sample import sample
 from scenemill.cli.score import score
@@ -37,6 +42,10 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "import": import_features,
     "export": export,
     "score": score,
+    "report": report,
+    "ask": ask,
+    "perturb": perturb,
+    "predict": predict,
     "extract": extract,
 }
 
@@ -65,6 +74,7 @@ app = typer.Typer(
 )
 for name, command in COMMANDS.items():
     app.command(name)(_taking_urls(command))
+app.add_typer(parser, name="parser")
 
 
 def main() -> None:

@@ -35,6 +35,8 @@ def run(
     as_json: JsonFlag = False,
 ) -> None:
     """Run the stages of a recipe that are missing or stale."""
+    from scenemill.pipelines.run_folder import REPORT
+
     if until and only:
         raise InputError("give --until or --only, not both")
     if beam_flags and not beam_flags[0].startswith("--"):
@@ -47,9 +49,9 @@ def run(
     if as_json:
         print_json({"folder": str(folder), "stages": {s.name: _describe(s) for s in states}})
         return
-    last = states[-1]
-    if last.name == "evaluate" and last.output:
-        _print_examples(last.output)
+    outputs = {state.name: state.output for state in states}
+    if evaluation := outputs.get("evaluate"):
+        _print_examples(evaluation)
     rows = [
         (s.name, "ran" if s.state == "ran" else "cached", *_time_and_figures(s.output))
         for s in states
@@ -57,6 +59,8 @@ def run(
     ]
     print_table("Stages", ["stage", "", "seconds", "figures"], rows)
     print(f"The run is in {format_value(folder)}")
+    if "report" in outputs:
+        print(f"Its report is {format_value(folder / REPORT)}")
 
 
 def status(
