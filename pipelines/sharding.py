@@ -33,7 +33,7 @@ Task = Callable[[ShardWriter], None]
 # Runners hand back a worker's exception inside tracebacks of their own, quoted in various ways.
 _TAG = "scenemill-message-"
 _TAGGED = re.compile(rf"{_TAG}((?:[0-9a-f]{{2}})+)\.")
-_LOST_WORKER = re.compile(r"Worker subprocess exited|StatusCode\.|KilledWorker|Stream removed")
+_LOST_WORKER = re.compile(r"WorkerDiedError|StatusCode\.|KilledWorker|Stream removed")
 
 
 class WriteShards(beam.PTransform):

@@ -7,17 +7,19 @@ import signal
 import sys
 import threading
 import time
+from pathlib import Path
 
 
-def _die_with(driver: int) -> None:
+def _leave_with(driver: int, lifeline: Path) -> None:
     """An orphan would go on writing beside the run that takes over."""
-    while os.getppid() == driver:
+    while os.getppid() == driver and lifeline.exists():
         time.sleep(0.1)
-    os._exit(1)
+    os._exit(0)
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the driver to act on
     logging.getLogger().addHandler(logging.NullHandler())
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # on Ctrl-C, leave with no traceback
-    threading.Thread(target=_die_with, args=[int(sys.argv.pop())], daemon=True).start()
+    lifeline, driver = Path(sys.argv.pop()), int(sys.argv.pop())
+    threading.Thread(target=_leave_with, args=(driver, lifeline), daemon=True).start()
     runpy.run_module("apache_beam.runners.worker.sdk_worker_main", run_name="__main__")

@@ -57,7 +57,11 @@ def test_a_killed_run_goes_on_to_the_same_rows(scenemill, without, undisturbed, 
         wait_for_a_moment(driver, output, undisturbed[stage], draw)
         children = driver.children() if workers and (seed + seed // len(STAGES)) % 2 == 0 else []
         (draw.choice(children) if children else driver).send_signal(signal.SIGKILL)
-        said = driver.communicate(timeout=120)[1]
+        try:
+            said = driver.communicate(timeout=60)[1]
+        finally:
+            if driver.poll() is None:
+                driver.kill()
     assert "Traceback" not in said
     finished = receipts(output)
     scenemill(*command)
