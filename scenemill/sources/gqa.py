@@ -20,8 +20,15 @@ class _Types(Struct, frozen=True, gc=False):
     semantic: str = ""
 
 
-class _Groups(Struct, frozen=True, gc=False):
+class Groups(Struct, frozen=True, gc=False):
+    """A question's groups. To GQA's evaluator, null is no group but the empty string is one."""
+
     overall: str | None = field(name="global", default=None)
+
+    @property
+    def name(self) -> str:
+        """Of the global group; empty if there is none."""
+        return "" if self.overall is None else self.overall or "<unnamed>"
 
 
 class _Question(Struct, rename="camel", gc=False):
@@ -31,7 +38,7 @@ class _Question(Struct, rename="camel", gc=False):
     semantic: tuple[GqaStep, ...] = ()
     is_balanced: bool = True
     types: _Types = _Types()
-    groups: _Groups = _Groups()
+    groups: Groups = Groups()
     entailed: tuple[Id, ...] = ()
 
 
@@ -77,7 +84,7 @@ def _parse_question(key: str, raw: Raw) -> Question:
         record.is_balanced,
         record.types.structural,
         record.types.semantic,
-        record.groups.overall or "",
+        record.groups.name,
         tuple(map(str, record.entailed)),
     )
 

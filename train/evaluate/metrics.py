@@ -1,89 +1,107 @@
-"""GQA's official metrics, in percent but for `distribution`."""
+"""GQA's official metrics, in percent but for `distribution`. One that lacks its input is None."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable
+from operator import attrgetter
+
+import numpy as np
+from msgspec import Struct
 
 from scenemill.schema.errors import InputError
-from scenemill.schema.question import Choices, Question
+from scenemill.schema.question import Choices
+from scenemill.train.evaluate.bootstrap import Interval, interval
+from scenemill.train.evaluate.marks import Marks, percent
 
-Metrics = dict[str, float | None]
-"""A metric whose input is absent is None."""
+NEEDS = {
+    "binary": "a binary question",
+    "open": "an open question",
+    "consistency": "the entailed questions, with their predictions",
+    "validity": "a choices file",
+    "plausibility": "a choices file",
+    "grounding": "attentions and scene graphs",
+    "distribution": "questions with a global group",
+}
+"""What each metric is absent without."""
+HEADLINE = ("accuracy", *NEEDS)
+BREAKDOWNS = ("structural_type", "semantic_type", "steps", "words")
 
-
-class ScoringError(InputError):
-    """The questions, the predictions and the choices do not go together."""
-
-
-def score(
-    questions: Iterable[Question],
-    predictions: Mapping[str, str],
-    choices: Mapping[str, Choices] | None = None,
-) -> Metrics:
-    """Scores the balanced questions. The others count only as entailed ones, for consistency."""
-    hits: dict[str, list[bool]] = defaultdict(list)
-    right: dict[str, bool] = {}
-    entailments = []
-    true_counts: dict[str, Counter[str]] = defaultdict(Counter)
-    predicted_counts: dict[str, Counter[str]] = defaultdict(Counter)
-    for question in questions:
-        key, prediction = question.question_id, predictions.get(question.question_id)
-        if not question.answer:
-            raise ScoringError(f"question {key} has no answer to score against")
-        if prediction is not None:
-            right[key] = prediction == question.answer
-        if not question.balanced:
-            continue
-        if prediction is None:
-            raise ScoringError(f"question {key} has no prediction")
-        hits["accuracy"].append(right[key])
-        if question.structural_type:
-            hits["open" if question.structural_type == "query" else "binary"].append(right[key])
-        if choices is not None:
-            if key not in choices:
-                raise ScoringError(f"question {key} has no choices")
-            valid, plausible = _allowed(question, choices[key])
-            hits["validity"].append(prediction in valid)
-            hits["plausibility"].append(prediction in plausible)
-        if question.group:
-            true_counts[question.group][question.answer] += 1
-            predicted_counts[question.group][prediction] += 1
-        if right[key] and (entailed := [other for other in question.entailed if other != key]):
-            entailments.append(entailed)
-    if not hits:
-        raise ScoringError("there is no balanced question to score")
-    return {
-        **{name: percent(hits[name]) for name in ("accuracy", "binary", "open")},
-        "consistency": _consistency(entailments, right),
-        **{name: percent(hits[name]) for name in ("validity", "plausibility")},
-        "distribution": _distribution(true_counts, predicted_counts),
-    }
+# The released evaluator overrides the choices of "what do they have in common?".
+_COMMON = Choices(("color", "material", "shape"), ("color", "material", "shape"))
 
 
-def percent(values: list[bool] | list[float]) -> float | None:
-    """The mean, times 100."""
-    return 100 * sum(values) / len(values) if values else None
+class Group(Struct):
+    """The questions of one type or length."""
+
+    accuracy: float
+    questions: int
 
 
-def _allowed(question: Question, choices: Choices) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    # The official evaluator overrides the choices of "what do they have in common?".
-    if question.semantic and question.semantic[-1].operation == "common":
-        return (("color", "material", "shape"),) * 2
-    return choices.valid, choices.plausible
+class Metrics(Struct):
+    """Of the balanced questions. The others count only as entailed ones, for consistency."""
+
+    accuracy: float
+    binary: float | None
+    open: float | None
+    consistency: float | None
+    validity: float | None
+    plausibility: float | None
+    grounding: float | None
+    distribution: float | None
+    questions: int
+    intervals: dict[str, Interval | None]
+    accuracy_by: dict[str, dict[str, Group]]  # by one of BREAKDOWNS, then by its value
 
 
-def _consistency(entailments: list[list[str]], right: dict[str, bool]) -> float | None:
-    # Over only the entailed questions that happen to be at hand, it would be another metric.
-    if not all(key in right for entailed in entailments for key in entailed):
-        return None
-    return percent([sum(right[key] for key in keys) / len(keys) for keys in entailments])
-
-
-def _distribution(
-    true: dict[str, Counter[str]], predicted: dict[str, Counter[str]]
-) -> float | None:
-    weighted = sum(
-        counts.total()
-        * sum((predicted[group][answer] - n) ** 2 / n for answer, n in counts.items())
-        for group, counts in true.items()
+def score(marks: Marks) -> Metrics:
+    """All that needs no further file."""
+    kinds = marks.kinds
+    masks = {"accuracy": kinds["all"], "binary": kinds["binary"], "open": kinds["open"]}
+    return Metrics(
+        accuracy=100 * float(marks.right.mean()),
+        binary=percent(marks.right[kinds["binary"]]),
+        open=percent(marks.right[kinds["open"]]),
+        consistency=marks.consistency(kinds["all"]),
+        validity=None,
+        plausibility=None,
+        grounding=None,
+        distribution=_distribution(marks),
+        questions=len(marks.right),
+        intervals={name: interval(marks.right[m], marks.images[m]) for name, m in masks.items()},
+        accuracy_by={field: _breakdown(marks, field) for field in BREAKDOWNS},
     )
-    return weighted / sum(counts.total() for counts in true.values()) / 100 if true else None
+
+
+def validity_and_plausibility(
+    marks: Marks, choices: Iterable[tuple[str, Choices]], source: object
+) -> tuple[float, float]:
+    """The choices stream by, since they are several times the size of the key."""
+    waiting = {question.question_id: row for row, question in enumerate(marks.key.balanced)}
+    valid = plausible = 0
+    for question_id, allowed in choices:
+        if (row := waiting.pop(question_id, None)) is not None:
+            if "Common" in marks.key.balanced[row].detailed_type:
+                allowed = _COMMON
+            valid += marks.predicted[row] in allowed.valid
+            plausible += marks.predicted[row] in allowed.plausible
+    if waiting:
+        raise InputError(f"{source}: question {next(iter(waiting))} has no choices")
+    return 100 * valid / len(marks.right), 100 * plausible / len(marks.right)
+
+
+def _breakdown(marks: Marks, field: str) -> dict[str, Group]:
+    values, numbers = marks.groups(field)
+    tallies = np.bincount(numbers, marks.right).tolist(), np.bincount(numbers).tolist()
+    rows = [row for row in zip(values, *tallies, strict=True) if row[0] not in ("", None)]
+    return {str(value): Group(100 * right / asked, asked) for value, right, asked in sorted(rows)}
+
+
+def _distribution(marks: Marks) -> float | None:
+    groups = list(map(attrgetter("group"), marks.key.balanced))
+    true = Counter(zip(groups, map(attrgetter("answer"), marks.key.balanced), strict=True))
+    predicted = Counter(zip(groups, marks.predicted, strict=True))
+    sizes = Counter(filter(None, groups))
+    weighted = sum(
+        sizes[group] * (predicted[group, answer] - count) ** 2 / count
+        for (group, answer), count in sorted(true.items())
+    )
+    return weighted / sizes.total() / 100 if sizes else None

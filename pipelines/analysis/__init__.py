@@ -1,0 +1,1 @@
+"""Using a finished run: predictions, perturbed sets, traces and the report."""

@@ -1,0 +1,107 @@
+"""A question file to six perturbed ones, in GQA's layout and under the same ids."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from itertools import batched
+from pathlib import Path
+
+import msgspec
+from msgspec import Raw, Struct
+
+from scenemill.pipelines.analysis.drops import Drop, DropTally
+from scenemill.pipelines.analysis.perturbing import THRESHOLDS, Perturber, Variant
+from scenemill.pipelines.analysis.predicting import RepeatGuard, count_questions
+from scenemill.pipelines.analysis.trained_run import TrainedRun
+from scenemill.progress import progress_bar
+from scenemill.schema.errors import InputError
+from scenemill.schema.question import Question
+from scenemill.sources.answer_key import read_answer_key
+from scenemill.sources.gqa import QUESTIONS
+from scenemill.sources.json_records import JsonFormat
+from scenemill.sources.predictions import read_predictions
+from scenemill.store.files import replacing
+from scenemill.train.evaluate.marks import Marks
+
+_BATCH = 8192
+_RECORDS = JsonFormat(QUESTIONS.title, "object", lambda key, raw: (QUESTIONS.parse(key, raw), raw))
+
+
+class Perturbation(Struct):
+    """A question without a program that can be read is the same in every set."""
+
+    files: list[str]
+    questions: int = 0
+    without_program: int = 0
+    not_scored: str | None = None  # why the accuracies are absent
+    thresholds: list[Drop] = []
+
+
+def perturb_file(run: TrainedRun, path: Path, out: Path, base: Path | None) -> Perturbation:
+    """Writes `out/threshold_T.json` for each threshold, and scores the run on them if it can."""
+    files = [out / f"threshold_{threshold:g}.json" for threshold in THRESHOLDS]
+    if path.resolve() in [file.resolve() for file in files]:
+        raise InputError(f"{path}: would be overwritten; name another folder than {out}")
+    result = Perturbation([str(file) for file in files], count_questions(path))
+    easy = _easy(path, base) if base else None
+    perturber, tally = Perturber(run), DropTally(run)
+    with ExitStack() as stack, progress_bar("perturb", result.questions) as show:
+        sets = [stack.enter_context(stack.enter_context(replacing(f)).open("wb")) for f in files]
+        for number, (questions, records) in enumerate(_batches(path), 1):
+            variants = perturber.variants(questions)
+            for question, record, row in zip(questions, records, variants, strict=True):
+                result.without_program += not row[0].program
+                key = msgspec.json.encode(question.question_id)
+                for file, variant in zip(sets, row, strict=True):
+                    file.write(b"%s%s:" % (b",\n" if file.tell() else b"{", key))
+                    file.write(record if variant is row[0] else _rewritten(record, variant))
+            tally.add(variants)
+            balanced = [row for row, question in enumerate(questions) if question.balanced]
+            scored = [questions[row] for row in balanced]
+            result.not_scored = result.not_scored or _why_unscorable(run, scored)
+            if not result.not_scored:
+                tally.score(scored, [variants[row] for row in balanced], easy)
+            show(min(result.questions, number * _BATCH))
+        if result.without_program == result.questions:
+            raise InputError(f"{path}: no question has a program, so there is no step to remove")
+        for file in sets:
+            file.write(b"}\n")
+    result.thresholds = tally.drops(scored=not result.not_scored)
+    return result
+
+
+def _easy(questions: Path, base: Path) -> dict[str, bool]:
+    return Marks(read_answer_key(questions), read_predictions(base), base).right_by_id
+
+
+def _batches(path: Path) -> Iterator[tuple[list[Question], list[Raw]]]:
+    guard = RepeatGuard(path)
+    for batch in batched(_RECORDS.read_strictly(path), _BATCH):
+        guard.admit([question.question_id for question, _ in batch])
+        yield [question for question, _ in batch], [record for _, record in batch]
+
+
+def _why_unscorable(run: TrainedRun, questions: list[Question]) -> str | None:
+    for question in questions:
+        if not question.answer:
+            return f"question {question.question_id} has no answer"
+        if question.image_id not in run.store:
+            return f"there is no scene for the image {question.image_id}"
+    try:
+        run.refuse_trained_images(question.image_id for question in questions)
+    except InputError as error:
+        return str(error)
+    return None
+
+
+def _rewritten(record: Raw, variant: Variant) -> bytes:
+    """Keeps the answer and the types. The pointers into the old wording go."""
+    fields = msgspec.json.decode(record)
+    fields["question"], fields["semantic"] = variant.text, variant.semantic
+    fields["semanticStr"] = "->".join(
+        f"{step.operation}: {step.argument}"
+        + (f" {list(step.dependencies)}" if step.dependencies else "")
+        for step in variant.semantic
+    )
+    if isinstance(fields.get("annotations"), dict):
+        fields["annotations"]["question"] = {}
+    return msgspec.json.encode(fields)

@@ -1,0 +1,191 @@
+"""The page of one run. A part that the run cannot supply says why."""
+
+import random
+from collections.abc import Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from scenemill.pipelines.analysis import charts
+from scenemill.pipelines.analysis.asking import explain_answers
+from scenemill.pipelines.analysis.causes import MEANINGS, Causes, split_errors
+from scenemill.pipelines.analysis.drops import DropTally
+from scenemill.pipelines.analysis.pages import Picture, write_page
+from scenemill.pipelines.analysis.perturbing import NO_WEIGHTS, Perturber, weighs_steps
+from scenemill.pipelines.analysis.scores import Scores, scores_of
+from scenemill.pipelines.analysis.trained_run import TrainedRun
+from scenemill.schema.image import ImageFile
+from scenemill.schema.program import describe
+from scenemill.schema.question import Question
+from scenemill.schema.vocabulary import NULL, UNKNOWN, Labels, Vocabulary
+from scenemill.store import tables
+from scenemill.store.dataset import Figures
+from scenemill.store.files import read_json
+from scenemill.train.checkpoint import History
+from scenemill.train.evaluate.explanation import Explanation
+from scenemill.train.evaluate.metrics import HEADLINE, NEEDS
+from scenemill.train.evaluate.shortening import gold_program
+from scenemill.train.reasoner.saved import HISTORY
+
+MOST_QUESTIONS = 15_000
+"""Of a split, for perturbation and for the causes of error. Balanced testdev fits."""
+PICTURES, BOXES, EXAMPLES, COMMONEST = 6, 10, 3, 5
+VALIDATION = {"detector": "mAP", "parser": "exact match, %", "reasoner": "accuracy, %"}
+
+Images = Mapping[str, ImageFile]
+Part = dict[str, Any] | str
+"""What a section of the template shows, or why there is nothing."""
+
+
+class Example(NamedTuple):
+    """A traced question, beside its true answer and program."""
+
+    picture: Picture
+    explanation: Explanation
+    answer: str
+    program: str
+
+
+def write_report(
+    run: TrainedRun, images: Images, out: Path, name: str = "", base: Path | None = None
+) -> Figures:
+    """Returns each cause's share of the errors, in percent."""
+    scores = scores_of(run, base)
+    questions = list(islice(run.balanced(scores.split), MOST_QUESTIONS)) if scores else []
+    causes = _causes(run, scores, questions) if scores else []
+    examples = _examples(run, images, scores, questions) if scores else {}
+    detections = _detections(run, images, questions)
+    pictures = [example.picture for group in examples.values() for example in group]
+    write_page(
+        out,
+        "report",
+        name=name,
+        stages={stage: made.manifest for stage, made in run.outputs.items() if stage != "report"},
+        tail=_tail(run),
+        detections=detections,
+        curves=_curves(run),
+        scores=scores,
+        headline={metric: NEEDS.get(metric) for metric in HEADLINE},
+        causes=causes,
+        meanings=MEANINGS,
+        magnitudes=_magnitudes(run),
+        perturbation=_perturbation(run, scores, questions),
+        examples=examples,
+        pictures=dict.fromkeys(pictures + [picture for picture, _ in detections]),
+    )
+    errors = causes[0].errors if causes else {}
+    total = sum(errors.values())
+    return {f"% of errors from {k}": 100 * n / total for k, n in errors.items() if n}
+
+
+def _tail(run: TrainedRun) -> Part:
+    if "vocabulary" not in run.outputs:
+        return "this run has no vocabulary"
+    vocabulary = read_json(run.output("vocabulary").folder / tables.VOCABULARY, Vocabulary)
+    kinds = {kind: _uses(getattr(vocabulary, kind)) for kind in Vocabulary.__struct_fields__}
+    if not (kinds := {kind: uses for kind, uses in kinds.items() if uses}):
+        return "no training graph uses a label"
+    rows = [
+        (kind, len(uses), _covering(list(uses.values())), list(uses.items())[:COMMONEST])
+        for kind, uses in kinds.items()
+    ]
+    chart = charts.label_tail({kind: list(uses.values()) for kind, uses in kinds.items()})
+    return {"chart": chart, "rows": rows}
+
+
+def _uses(labels: Labels) -> dict[str, int]:
+    ranked = sorted(zip(labels.names, labels.counts, strict=True), key=lambda pair: -pair[1])
+    return {name: count for name, count in ranked if count and name not in (NULL, UNKNOWN)}
+
+
+def _covering(ranked: list[int]) -> int:
+    """How many of the commonest labels make 90% of the uses."""
+    return int(np.searchsorted(np.cumsum(ranked), 0.9 * sum(ranked))) + 1
+
+
+def _detections(run: TrainedRun, images: Images, questions: list[Question]) -> list[Any]:
+    """On held-out images, where there are any."""
+    if "scenes" not in run.outputs:
+        return []
+    records = run.output("ingest").records(tables.IMAGES, tables.ImageRecord)
+    held_out = {q.image_id for q in questions} or {r.image_id for r in records if r.held_out}
+    ids = sorted(held_out.intersection(run.store) or run.store)
+    scenes = [run.store[key] for key in random.Random(0).sample(ids, min(PICTURES, len(ids)))]
+    return [
+        (
+            Picture.of(scene, images.get(scene.image_id)),
+            list(zip(scene.boxes.tolist(), run.labels(scene), scene.scores.tolist(), strict=True))[
+                :BOXES
+            ],
+        )
+        for scene in scenes
+    ]
+
+
+def _curves(run: TrainedRun) -> dict[str, str]:
+    """A model that was not trained here has no history."""
+    histories = {
+        stage: read_json(output.folder / HISTORY, History)
+        for stage in VALIDATION
+        if (output := run.outputs.get(stage)) and HISTORY in output.manifest.files
+    }
+    return {
+        stage: charts.training_curve(history, f"validation {VALIDATION[stage]}")
+        for stage, history in histories.items()
+        if history.losses
+    }
+
+
+def _causes(run: TrainedRun, scores: Scores, questions: list[Question]) -> list[Causes]:
+    """Val comes first, since it has graphs."""
+    splits = {"val": list(islice(run.balanced("val"), MOST_QUESTIONS)), scores.split: questions}
+    return [found for split in splits.items() if (found := split_errors(run, *split))]
+
+
+def _magnitudes(run: TrainedRun) -> Part:
+    if "reasoner" not in run.outputs:
+        return "this run has no reasoner"
+    if not (concepts := run.answerer.magnitudes()):
+        return "only CCO with calibrated concepts learns magnitudes"
+    points = np.array([(np.log(concept.uses), concept.magnitude) for concept in concepts]).T
+    correlation = float(np.corrcoef(points)[0, 1]) if np.ptp(points, axis=1).all() else None
+    chart = charts.magnitudes(concepts)
+    return {"chart": chart, "concepts": len(concepts), "correlation": correlation}
+
+
+def _perturbation(run: TrainedRun, scores: Scores | None, questions: list[Question]) -> Part:
+    if scores is None:
+        return "this run has not been evaluated"
+    if not weighs_steps(run.answerer):
+        return NO_WEIGHTS
+    variants, tally = Perturber(run).variants(questions), DropTally(run)
+    tally.add(variants)
+    tally.score(questions, variants, scores.easy)
+    drops = tally.drops()
+    changed = [(row[0].text, row[-1].text) for row in variants if row[-1] is not row[0]]
+    return {
+        "chart": charts.accuracy_drops(drops),
+        "drops": drops,
+        "questions": len(questions),
+        "examples": random.Random(0).sample(changed, min(EXAMPLES, len(changed))),
+    }
+
+
+def _examples(
+    run: TrainedRun, images: Images, scores: Scores, questions: Sequence[Question]
+) -> dict[str, list[Example]]:
+    """Drawn at random, among the questions that were not guessed."""
+    right = scores.marks.right_by_id
+    examples: dict[str, list[Example]] = {"Right": [], "Wrong": []}
+    for question in random.Random(0).sample(questions, len(questions)):
+        group = examples["Right" if right[question.question_id] else "Wrong"]
+        if len(group) < EXAMPLES and not run.answer([question], scores.split).rejects:
+            scene, gold = run.store[question.image_id], gold_program(question.semantic)
+            (explanation,) = explain_answers(run, [question.text], scene, run.labels(scene))
+            picture = Picture.of(scene, images.get(scene.image_id))
+            group.append(
+                Example(picture, explanation, question.answer, describe(gold) if gold else "")
+            )
+    return examples

@@ -1,0 +1,45 @@
+"""`scenemill ask`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from scenemill.cli.output import JsonFlag, format_value, print_json, print_table
+from scenemill.cli.predict import Run
+
+if TYPE_CHECKING:
+    from scenemill.train.evaluate.explanation import ExplainedStep
+
+
+def ask(
+    image: Annotated[Path, typer.Argument(metavar="IMAGE")],
+    questions: Annotated[list[str], typer.Argument(metavar='"QUESTION"...')],
+    run: Run,
+    html: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Draw each step on the image.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Answer questions about an image, and show each step's weight and best boxes."""
+    from msgspec import to_builtins
+
+    from scenemill.pipelines.analysis import asking
+
+    explanations = asking.ask(image, questions, run, html)
+    if as_json:
+        print_json({"image": str(image), "answers": to_builtins(explanations)})
+        return
+    for found in explanations:
+        for name in ("question", "answer", "program"):
+            print(f"{name.title() + ':':10}{format_value(getattr(found, name))}")
+        headers = ["", "step", "of", "weight", "best boxes: score, label, corners"]
+        print_table("", headers, map(_row, found.steps))
+    if html:
+        print(f"The steps are drawn in {format_value(html)}")
+
+
+def _row(step: "ExplainedStep") -> tuple[object, ...]:
+    boxes = [f"{b.score:6.2f}  {b.label}  {[round(x) for x in b.box]}" for b in step.boxes]
+    weight = "" if step.weight is None else step.weight
+    return step.number, step.step, ", ".join(map(str, step.inputs)), weight, "\n".join(boxes)

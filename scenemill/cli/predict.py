@@ -1,0 +1,33 @@
+"""`scenemill predict`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from scenemill.cli.output import JsonFlag, format_value, print_figures
+
+Run = Annotated[Path, typer.Option(metavar="DIR", help="The folder of a finished run.")]
+Scenes = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="STORE", help="From `extract` or `import`, for images that the run lacks."
+    ),
+]
+
+
+def predict(
+    questions: Annotated[Path, typer.Argument(help="GQA questions; only words and images count.")],
+    run: Run,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="As GQA's test server takes it.")],
+    scenes: Scenes = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Answer every question of a file, as a submission."""
+    from scenemill.pipelines.analysis.predicting import predict_file, rejects_path
+    from scenemill.pipelines.analysis.trained_run import TrainedRun
+
+    figures = predict_file(TrainedRun.open(run, scenes), questions, out)
+    print_figures(figures, as_json)
+    if figures["guessed"] and not as_json:
+        print(f"The guessed questions are in {format_value(rejects_path(out))}")

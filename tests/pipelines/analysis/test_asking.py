@@ -1,0 +1,85 @@
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+from PIL import Image
+
+from scenemill.pipelines.analysis.asking import ask
+from scenemill.pipelines.analysis.trained_run import TrainedRun
+from scenemill.schema.errors import InputError
+
+MARKUP = "Is there a <script>console.error(1)</script> [bold]cat[/red] \x1b[2J?"
+
+
+@pytest.fixture
+def about(trained_run, testdev):
+    """The nth testdev image, and its questions by id."""
+
+    def pick(n):
+        image = sorted({question["imageId"] for question in testdev.values()})[n]
+        texts = {key: q["question"] for key, q in testdev.items() if q["imageId"] == image}
+        return trained_run.sample / "gqa" / "images" / f"{image}.jpg", texts
+
+    return pick
+
+
+@pytest.mark.parametrize("n", range(4))
+def test_a_renamed_image_gets_the_batch_runs_answers(run, about, predictions, tmp_path, n):
+    image, texts = about(n)
+    found = ask(shutil.copy(image, tmp_path / "new.jpg"), list(texts.values()), str(run.folder))
+    assert [each.answer for each in found] == [predictions[key] for key in texts]
+
+
+def test_the_command_shows_markup_as_text_and_loads_no_beam(run, about, tmp_path):
+    code = "from scenemill.cli.main import main; main()"
+    command = [sys.executable, "-X", "importtime", "-c", code, "ask", about(0)[0], MARKUP]
+    command += ["--run", run.folder, "--html", "trace.html"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True, cwd=tmp_path)
+    assert MARKUP.replace("\x1b", "\\x1b") in result.stdout and "select" in result.stdout
+    assert "torch" in result.stderr and "apache_beam" not in result.stderr
+
+
+def test_the_page_draws_each_steps_best_box_where_it_lies(run, about, browser, tmp_path):
+    image, texts = about(0)
+    image = shutil.copy(image, tmp_path / '"><b>.jpg')
+    questions = [*list(texts.values())[:3], MARKUP]
+    found = ask(image, questions, run.folder, html=tmp_path / "trace.html")
+    assert browser.open(tmp_path / "trace.html") == []
+    assert browser.each("h1, h2", "e.textContent") == [image.name, *questions]
+    assert browser.each("script, h1 b", "1") == []
+    assert browser.each(".outcome b", "e.textContent") == [each.answer for each in found]
+    width = Image.open(image).width
+    corners = (
+        "[e.offsetLeft, e.offsetTop, e.offsetLeft + e.offsetWidth, e.offsetTop + e.offsetHeight]"
+    )
+    drawn = browser.each(".rank-1", f"{corners}.map(x => x * {width} / e.parentNode.offsetWidth)")
+    best = [step.boxes[0].box for each in found for step in each.steps if step.boxes]
+    assert drawn == [pytest.approx(box, abs=width / 50) for box in best]
+    assert all(browser.each("use", "e.getBBox().width > 0"))
+
+
+def test_without_a_detector_only_the_runs_own_images_are_answered(
+    run, about, predictions, tmp_path, monkeypatch
+):
+    outputs = {stage: output for stage, output in run.outputs.items() if stage != "detector"}
+    monkeypatch.setattr(TrainedRun, "open", lambda folder: replace(run, outputs=outputs))
+    image, texts = about(0)
+    key, text = next(iter(texts.items()))
+    assert [found.answer for found in ask(image, text, run.folder)] == [predictions[key]]
+    with pytest.raises(InputError, match="has no detector"):
+        ask(shutil.copy(image, tmp_path / "new.jpg"), text, run.folder)
+
+
+def test_bad_input_is_named(run, about, tmp_path):
+    image, _ = about(0)
+    (tmp_path / "cut.jpg").write_bytes(image.read_bytes()[:900])
+    for arguments, message in [
+        ((tmp_path / "cut.jpg", "What is it?", run.folder), "cut.jpg: truncated"),
+        ((tmp_path / "none.jpg", "What is it?", run.folder), "none.jpg: no such file"),
+        ((image, " ? ", run.folder), "has no words"),
+        ((image, "What is it?", run.folder, image), "the image itself"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            ask(*arguments)

@@ -1,0 +1,91 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from scenemill.featurize.lemmas import name_lemma
+from scenemill.parse.gqa import convert
+from scenemill.pipelines.analysis.perturbed_sets import perturb_file
+from scenemill.pipelines.analysis.perturbing import THRESHOLDS
+from scenemill.pipelines.analysis.predicting import predict_file
+from scenemill.schema.errors import InputError
+from scenemill.sources.gqa import read_questions
+from scenemill.sources.predictions import read_predictions
+from scenemill.train.evaluate.shortening import REMOVABLE
+
+
+@pytest.fixture(scope="module")
+def result(scenemill, run, testdev_path, tmp_path_factory):
+    """The run is its own base model."""
+    options = ["--run", run.folder, "--base", run.folder / "predictions.json", "--json"]
+    out = tmp_path_factory.mktemp("perturbed")
+    return json.loads(scenemill("perturb", testdev_path, "--out", out, *options))
+
+
+@pytest.fixture(scope="module")
+def sets(result):
+    return [list(read_questions(Path(file))) for file in result["files"]]
+
+
+def removable(question):
+    """Conversion raises if the program is badly typed."""
+    return sum(step.operation in REMOVABLE for step in convert(question.semantic, name_lemma))
+
+
+def test_the_lowest_changes_nothing_and_the_highest_leaves_no_removable_step(result, sets, testdev):
+    assert json.loads(Path(result["files"][0]).read_text()) == testdev
+    counts = [sum(map(removable, questions)) for questions in sets]
+    assert counts == sorted(counts, reverse=True) and counts[0] > 0 == counts[-1]
+    removed = [100 * (1 - count / counts[0]) for count in counts]
+    assert [row["removed"] for row in result["thresholds"]] == pytest.approx(removed)
+
+
+def test_a_question_changes_exactly_when_a_weight_lies_below_the_threshold(run, sets):
+    programs = [convert(question.semantic, name_lemma) for question in sets[0]]
+    traces = run.answerer.trace(programs, [run.store[q.image_id] for q in sets[0]])
+    for program, trace, *variants in zip(programs, traces, *sets, strict=True):
+        steps = zip(program, trace.steps, strict=True)
+        logits = [found.logit for step, found in steps if step.operation in REMOVABLE]
+        for threshold, variant in zip(THRESHOLDS, variants, strict=True):
+            changed = any(logit < threshold for logit in logits)
+            assert (variant.semantic != variants[0].semantic) == changed
+            assert variant.answer == variants[0].answer and variant.text
+            assert changed or variant == variants[0]
+
+
+def test_the_drop_is_what_predict_gives_on_the_written_set(
+    run, result, sets, predictions, tmp_path
+):
+    predict_file(run, Path(result["files"][-1]), tmp_path / "p.json")
+    after = read_predictions(tmp_path / "p.json")
+    pairs = [
+        (predictions[q.question_id] == q.answer, after[q.question_id] == q.answer) for q in sets[-1]
+    ]
+    groups = {
+        "all": pairs,
+        "easy": [p for p in pairs if p[0]],
+        "hard": [p for p in pairs if not p[0]],
+    }
+    drops = {name: 100 * sum(a - b for a, b in some) / len(some) for name, some in groups.items()}
+    assert result["thresholds"][-1]["drop"] == pytest.approx(drops)
+    assert drops["easy"] > 0
+
+
+def test_sets_of_training_images_are_written_but_not_scored(run, testdev_path, tmp_path):
+    train = json.loads(testdev_path.with_name("train_balanced_questions.json").read_text())
+    (tmp_path / "q.json").write_text(json.dumps(dict(list(train.items())[:40])))
+    found = perturb_file(run, tmp_path / "q.json", tmp_path, None)
+    assert "trained on image" in found.not_scored
+    assert found.thresholds[-1].changed and found.thresholds[-1].accuracy["all"] is None
+
+
+def test_questions_without_programs_are_refused(run, testdev_path, tmp_path):
+    with pytest.raises(InputError, match="no question has a program"):
+        perturb_file(run, testdev_path.with_name("test_balanced_questions.json"), tmp_path, None)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_reasoner_without_weights_is_refused(run, testdev_path, tmp_path, monkeypatch):
+    monkeypatch.setattr(run.answerer.model, "weights", None)
+    with pytest.raises(InputError, match="does not weigh its steps"):
+        perturb_file(run, testdev_path, tmp_path, None)

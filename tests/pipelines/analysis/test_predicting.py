@@ -1,0 +1,79 @@
+import json
+import shutil
+from dataclasses import replace
+
+import pytest
+
+from scenemill.pipelines.analysis import predicting
+from scenemill.pipelines.analysis.predicting import RepeatGuard, predict_file
+from scenemill.pipelines.analysis.trained_run import TrainedRun
+from scenemill.schema.errors import InputError
+from scenemill.sources.predictions import read_predictions
+
+
+def predict(run, folder, questions):
+    (folder / "q.json").write_text(json.dumps(questions))
+    figures = predict_file(run, folder / "q.json", folder / "out.json")
+    return figures, read_predictions(folder / "out.json")
+
+
+def test_bare_questions_in_small_batches_get_the_runs_own_answers(
+    run, testdev, predictions, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(predicting, "BATCH", 100)
+    bare = {key: {name: q[name] for name in ("question", "imageId")} for key, q in testdev.items()}
+    figures, answers = predict(run, tmp_path, bare)
+    assert answers == predictions
+    assert figures == {"questions": len(bare), "answered": len(bare), "guessed": 0}
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["out.json", "q.json"]
+
+
+def test_the_command_guesses_what_it_cannot_answer_and_lists_it(
+    scenemill, run, testdev, predictions, tmp_path
+):
+    key, fine = next(iter(testdev.items()))
+    odd = {"a": fine | {"imageId": "other"}, "b": fine | {"question": "?"}, "c": {"imageId": "1"}}
+    (tmp_path / "q.json").write_text(json.dumps({key: fine, **odd}))
+    printed = scenemill("predict", "q.json", "--run", run.folder, "--out", "p.json", cwd=tmp_path)
+    assert "p.rejects.jsonl" in printed
+    assert json.loads((tmp_path / "p.json").read_text()) == [
+        {"questionId": key, "prediction": predictions[key]},
+        *({"questionId": other, "prediction": run.answerer.guess} for other in odd),
+    ]
+    rejects = map(json.loads, (tmp_path / "p.rejects.jsonl").read_text().splitlines())
+    assert {reject["record"]: reject["reason"] for reject in rejects} == {
+        "a": "no scene, so guessed",
+        "b": "cannot be parsed, so guessed",
+        "c": "malformed record",
+    }
+
+
+def test_a_file_of_nothing_but_guesses_is_not_written(run, tmp_path):
+    with pytest.raises(InputError, match="no scene for any of its images"):
+        predict(run, tmp_path, {"1": {"question": "What is it?", "imageId": "other"}})
+    assert [path.name for path in tmp_path.iterdir()] == ["q.json"]
+
+
+def test_a_run_that_lacks_a_stage_says_so(run, testdev, tmp_path):
+    with pytest.raises(InputError, match="stage parser is missing"):
+        predict(replace(run, outputs={}), tmp_path, testdev)
+    with pytest.raises(InputError, match="not the folder of a run"):
+        TrainedRun.open(tmp_path)
+
+
+def test_a_stage_made_from_an_older_output_is_left_out(run, tmp_path):
+    record = json.loads((run.folder / "run.json").read_text())
+    for stage in record.values():
+        stage["folder"] = str(run.folder / stage["folder"])
+    record["scenes"]["parts"]["the output of detector"] = "another"
+    (tmp_path / "run.json").write_text(json.dumps(record))
+    shutil.copy(run.folder / "recipe.resolved.toml", tmp_path)
+    kept = TrainedRun.open(tmp_path).outputs.keys()
+    assert {"detector", "parser"} <= kept and not {"scenes", "reasoner"} & kept
+
+
+def test_an_id_repeated_in_a_later_batch_is_named():
+    guard = RepeatGuard("q.json")
+    guard.admit(["1", "02"])
+    with pytest.raises(InputError, match="the key '02' occurs twice"):
+        guard.admit(["2", "02"])

@@ -1,0 +1,92 @@
+"""A trace as people read it: steps in the order in which they run, each with its best boxes."""
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from scenemill.schema.graph import Box
+from scenemill.schema.program import Program, describe
+from scenemill.schema.scene import Scene
+from scenemill.schema.vocabulary import NULL, UNKNOWN, Labels, Vocabulary
+from scenemill.train.reasoner.traces import Trace
+
+BEST_BOXES = 3
+
+
+class RankedBox(Struct):
+    """A box of the scene, as one step sees it."""
+
+    label: str  # what the detector takes it for
+    box: Box
+    score: float
+    share: float  # of the step's attention, which is the softmax of its scores
+
+
+class ExplainedStep(Struct):
+    """Steps are numbered from 1. Only one that gives objects has boxes, and perhaps a weight."""
+
+    number: int
+    step: str
+    inputs: tuple[int, ...]
+    weight: float | None
+    boxes: list[RankedBox]
+
+
+class Explanation(Struct):
+    """An answer, and why it was given."""
+
+    question: str
+    answer: str
+    program: str
+    steps: list[ExplainedStep]
+
+
+def explain(
+    question: str, program: Program, trace: Trace, scene: Scene, labels: list[str]
+) -> Explanation:
+    """`labels` has one for each box of the scene."""
+    numbers = {position: n for n, position in enumerate(dict.fromkeys(_run_order(program, 0)), 1)}
+    steps = [
+        ExplainedStep(
+            number,
+            describe((replace(program[position], inputs=()),)),
+            tuple(numbers[index] for index in program[position].inputs),
+            trace.steps[position].weight,
+            _best_boxes(trace.steps[position].scores, scene, labels),
+        )
+        for position, number in numbers.items()
+    ]
+    return Explanation(question, trace.answer, describe(program), steps)
+
+
+def box_labels(scene: Scene, vocabulary: Vocabulary | None) -> list[str]:
+    """Each box's likeliest attribute and class. Visual vectors, with no vocabulary, have none."""
+    if vocabulary is None:
+        return [f"box {number}" for number in range(1, len(scene.boxes) + 1)]
+    classes, attributes = np.split(scene.vectors, [len(vocabulary.classes)], axis=1)
+    names = _likeliest(classes, vocabulary.classes)
+    pairs = zip(_likeliest(attributes, vocabulary.attributes), names, strict=True)
+    return [f"{attribute} {name or 'object'}".strip() for attribute, name in pairs]
+
+
+def _likeliest(probabilities: np.ndarray, labels: Labels) -> list[str]:
+    named = probabilities * [name not in (NULL, UNKNOWN) for name in labels.names]
+    return [labels.names[row.argmax()] if row.any() else "" for row in named]
+
+
+def _run_order(program: Program, position: int) -> list[int]:
+    inputs = program[position].inputs
+    return [*(earlier for index in inputs for earlier in _run_order(program, index)), position]
+
+
+def _best_boxes(
+    scores: tuple[float, ...] | None, scene: Scene, labels: list[str]
+) -> list[RankedBox]:
+    if not scores:
+        return []
+    shares = np.exp(scores - np.logaddexp.reduce(scores))
+    best = sorted(range(len(scores)), key=lambda row: -scores[row])[:BEST_BOXES]
+    return [
+        RankedBox(labels[row], tuple(scene.boxes[row].tolist()), scores[row], float(shares[row]))
+        for row in best
+    ]
