@@ -58,7 +58,7 @@ class Runner:
     def run(self, until: str | None = None, only: str | None = None) -> list[StageState]:
         """Runs every stage, or `until` and those it needs, or `only` one whose inputs are done."""
         stages = stages_for(self.recipe, only or until)
-        if int(os.environ.get("WORLD_SIZE", 1)) > 1:
+        if "TORCHELASTIC_RUN_ID" in os.environ and int(os.environ["WORLD_SIZE"]) > 1:
             if not (only and stages[-1].trains):
                 raise InputError("under torchrun, give --only detector, parser or reasoner")
             if int(os.environ["RANK"]) > 0:

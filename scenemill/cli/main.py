@@ -11,6 +11,7 @@ import typer
 
 from scenemill.cli.ask import ask
 from scenemill.cli.audit import audit
+from scenemill.cli.download import download
 from scenemill.cli.export import export
 from scenemill.cli.extract import extract
 from scenemill.cli.import_features import import_features
@@ -34,19 +35,20 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "run": run,
     "status": status,
     "verify": verify,
+    "download": download,
     "sample": sample,
     "audit": audit,
     "lemmatize": lemmatize,
     "programs": programs,
     "oracle": oracle,
+    "extract": extract,
     "import": import_features,
     "export": export,
-    "score": score,
-    "report": report,
-    "ask": ask,
-    "perturb": perturb,
     "predict": predict,
-    "extract": extract,
+    "perturb": perturb,
+    "score": score,
+    "ask": ask,
+    "report": report,
 }
 
 
@@ -74,6 +76,9 @@ app = typer.Typer(
 )
 for name, command in COMMANDS.items():
     app.command(name)(_taking_urls(command))
+for subcommand in parser.registered_commands:
+    assert subcommand.callback
+    subcommand.callback = _taking_urls(subcommand.callback)
 app.add_typer(parser, name="parser")
 
 

@@ -1,0 +1,24 @@
+"""`scenemill download`."""
+
+from scenemill.cli.output import format_value
+from scenemill.cli.run import Overrides, RecipePath
+
+
+def download(recipe: RecipePath, overrides: Overrides = None) -> None:
+    """Fetch a recipe's pretrained weights into HF_HOME, for nodes with no network."""
+    from scenemill.pipelines.graph import stages_for
+    from scenemill.recipe import load_recipe
+
+    settings = load_recipe(recipe, overrides or ())
+    stages = {stage.name for stage in stages_for(settings)}
+    fetched = []
+    if "detector" in stages and settings.detector.pretrained:
+        from scenemill.train.detector.pretrained import fetch_weights
+
+        fetched.append(f"detector: {format_value(fetch_weights(settings.detector))}")
+    if "parser" in stages and (name := settings.parser.pretrained):
+        from scenemill.parse.seq2graph.pretrained import Pretrained
+
+        Pretrained.fetch(name, settings.parser.pretrained_layers)
+        fetched.append(f"parser: {format_value(name)}")
+    print("\n".join(fetched) or "This recipe needs no download.")
