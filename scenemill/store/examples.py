@@ -40,7 +40,7 @@ class Programs:
     def of(cls, programs: Sequence[Sequence[tuple[int, ...]]]) -> "Programs":
         """From a list of rows for each program."""
         steps = np.array(list(chain.from_iterable(programs)), np.int32).reshape(-1, len(Column))
-        return cls(steps, _offsets(np.fromiter(map(len, programs), np.int64)))
+        return cls(steps, offsets_of(list(map(len, programs))))
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -68,10 +68,7 @@ class Programs:
 
     def take(self, rows: np.ndarray) -> "Programs":
         """The programs of these rows, in this order."""
-        starts = self.offsets[rows]
-        lengths = self.offsets[rows + 1] - starts
-        offsets = _offsets(lengths)
-        steps = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
+        steps, offsets = take_ragged(self.offsets, rows)
         return Programs(self.steps[steps], offsets)
 
 
@@ -124,9 +121,18 @@ def read_examples(shards: Dataset, split: Split) -> Examples:
         columns = (program.flatten(), program.value_lengths(), *table.columns[1:])
         parts.append(tuple(map(np.asarray, columns)))
     numbers, lengths, scenes, answers, balanced = map(np.concatenate, zip(*parts, strict=True))
-    programs = Programs(numbers.reshape(-1, len(Column)), _offsets(lengths // len(Column)))
+    programs = Programs(numbers.reshape(-1, len(Column)), offsets_of(lengths // len(Column)))
     return Examples(programs, scenes, answers, balanced)
 
 
-def _offsets(lengths: np.ndarray) -> np.ndarray:
+def take_ragged(offsets: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of lists laid end to end, where the items of these rows lie, and their new offsets."""
+    starts = offsets[rows]
+    lengths = offsets[rows + 1] - starts
+    taken = offsets_of(lengths)
+    return np.arange(taken[-1]) + np.repeat(starts - taken[:-1], lengths), taken
+
+
+def offsets_of(lengths: np.ndarray | Sequence[int]) -> np.ndarray:
+    """Where lists of these lengths begin when laid end to end, and where the last one ends."""
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])

@@ -8,11 +8,13 @@ from torch import Tensor
 
 from scenemill.schema.program import Operation
 from scenemill.store.examples import Column, Programs
+from scenemill.train.cco.calibration import step_weights
 from scenemill.train.cco.model import Cco
 from scenemill.train.reasoner.concepts import COMMON_CATEGORIES
-from scenemill.train.reasoner.encoding import OPERATIONS
+from scenemill.train.reasoner.encoding import OPERATIONS, subjects_of
 from scenemill.train.reasoner.plan import Group, plan_steps
 from scenemill.train.reasoner.scenes import SceneBatch
+from scenemill.train.reasoner.tensors import upload
 
 _WITHOUT_OBJECTS = (Operation.EXIST, Operation.INTERSECT, Operation.UNION)
 
@@ -21,12 +23,14 @@ class Steps(NamedTuple):
     """n steps of one operation that run together. Both ways of relating count as `relate_s`."""
 
     operation: Operation
+    scenes: SceneBatch  # of each step
     objects: Tensor  # (n, boxes, size); for `common`, its three categories one after the other
     rows: Tensor  # (n,) among the batch's steps
-    inputs: Tensor  # (n, 2) rows
     owners: Tensor  # (n,) questions
+    subjects: Tensor  # (n, 2) the concepts of the question's first and last select
+    inputs: Tensor  # (n, 2) rows
     codes: Tensor  # (n, len(Column))
-    present: Tensor  # (n, boxes)
+    padding: Tensor  # (n, boxes)
     weights: Tensor  # (n,)
     concepts: Tensor  # (n, size), with magnitude and sign
     biases: Tensor  # (n,)
@@ -34,61 +38,59 @@ class Steps(NamedTuple):
     label_probabilities: Tensor  # (n, boxes)
 
 
-def prepare_steps(model: Cco, programs: Programs, scenes: SceneBatch) -> tuple[list[Steps], Tensor]:
-    """The groups in the order in which they run, and the weight of every step."""
-    device = scenes.vectors.device
+def prepare_steps(
+    model: Cco, programs: Programs, scenes: SceneBatch, weight_logits: Tensor | None
+) -> list[Steps]:
+    """The groups, in the order in which they run."""
     kinds = programs.steps[:, Column.OPERATION].copy()
     kinds[kinds == OPERATIONS.index(Operation.RELATE_O)] = OPERATIONS.index(Operation.RELATE_S)
-    input_rows = programs.input_rows
+    input_rows, questions = programs.input_rows, programs.owners
     groups = plan_steps(kinds, input_rows)
-    order = torch.as_tensor(np.concatenate([group.rows for group in groups]), device=device)
-    codes, inputs, owners = (
-        torch.as_tensor(array, dtype=torch.long, device=device)
-        for array in (programs.steps, input_rows, programs.owners)
-    )
+    order = np.concatenate([group.rows for group in groups])
+    columns = np.arange(len(order)), questions, subjects_of(programs)[questions], input_rows
+    table = upload(np.column_stack([*columns, programs.steps])[order], scenes.device)
+    (rows, owners), subjects, inputs = table[:, :2].T, table[:, 2:4], table[:, 4:6]
+    codes = table[:, 6:]
 
     uses = codes[:, Column.OPERATION], codes[:, Column.CONCEPT], codes[:, Column.NEGATED]
     concepts, biases = model.concepts(*uses)
-    present = scenes.present[owners]
+    padding = ~scenes.take(questions[order]).present
     if model.ties:
-        probabilities, scales, offsets = model.ties.of_steps(programs, scenes.vectors, uses)
+        probabilities = model.ties.probabilities(programs, scenes).index_select(0, rows)
+        scales, offsets = model.ties.of_uses(*uses)
         biases = biases + offsets
     else:
-        probabilities, scales = biases.new_zeros(present.shape), torch.zeros_like(biases)
-    if model.weights:
-        weights = model.weights(programs, codes, model.concepts.vectors)
-    else:
+        probabilities, scales = biases.new_zeros(padding.shape), torch.zeros_like(biases)
+    if weight_logits is None:
         weights = torch.where(inputs[:, 0] < 0, 1, 0.5).to(biases.dtype)
+    else:
+        weights = step_weights(weight_logits.index_select(0, rows))
 
     sizes = [len(group.rows) for group in groups]
-    fields = inputs, owners, codes, present, weights, concepts, biases, scales, probabilities
+    integers = rows, owners, subjects, inputs, codes
+    fields = (*integers, padding, weights, concepts, biases, scales, probabilities)
     dealt = zip(
         [OPERATIONS[group.kind] for group in groups],
+        [scenes.take(questions[group.rows]) for group in groups],
         _objects(model, programs, scenes, groups),
-        order.split(sizes),
-        *(field.index_select(0, order).split(sizes) for field in fields),
+        *(field.split(sizes) for field in fields),
         strict=True,
     )
-    return [Steps(*parts) for parts in dealt], weights
+    return [Steps(*parts) for parts in dealt]
 
 
 def _objects(
     model: Cco, programs: Programs, scenes: SceneBatch, groups: list[Group]
 ) -> tuple[Tensor, ...]:
-    """Each group's object embeddings. A question's scene is embedded once for each category."""
-    owners, count = programs.owners, len(programs)
+    owners = programs.owners
     common = np.array([model.table.categories.index(name) for name in COMMON_CATEGORIES])
-    keys = []
+    wanted = []
     for group in groups:
         operation = OPERATIONS[group.kind]
         rows = group.rows[:0] if operation in _WITHOUT_OBJECTS else group.rows
         own = programs.steps[rows, Column.CATEGORY]
-        categories = common[:, None] if operation is Operation.COMMON else own
-        keys.append((categories * count + owners[rows]).ravel())
-    distinct, places = np.unique(np.concatenate(keys), return_inverse=True)
-    categories, questions = np.divmod(distinct, count)
-    device = scenes.vectors.device
-    index = torch.as_tensor(questions, device=device)
-    objects = model.objects(scenes.vectors.index_select(0, index), scenes.boxes[index], categories)
-    objects = objects.index_select(0, torch.as_tensor(places, device=device))
-    return objects.split([len(group_keys) for group_keys in keys])
+        mapped = common[:, None] if operation is Operation.COMMON else own
+        wanted.append([part.ravel() for part in np.broadcast_arrays(owners[rows], mapped)])
+    questions, categories = map(np.concatenate, zip(*wanted, strict=True))
+    objects = model.objects(scenes.take(questions), categories)
+    return objects.split([len(asking) for asking, _ in wanted])

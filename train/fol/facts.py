@@ -14,7 +14,7 @@ from scenemill.schema.program import NAME, POSITIONS, SCENE
 from scenemill.schema.spellings import ASKED_AS, COMPARATIVES
 from scenemill.schema.vocabulary import Ontology
 from scenemill.train.fol.geometry import MEASURES, position_scores
-from scenemill.train.fol.implied import implied_attributes
+from scenemill.train.fol.implied import GENDERS, implied_attributes
 
 TRUE = 0.0
 LIKELY = math.log(0.9)
@@ -22,7 +22,6 @@ UNLIKELY = -4.0
 UNKNOWN = -8.0
 FALSE = -16.0
 
-_GENDERS = {"he": "male", "she": "female"}
 _PLACE = "place"
 
 
@@ -64,8 +63,8 @@ class Facts:
             return [FALSE] * len(self.names) + [TRUE]
         if not name:
             scores = [TRUE] * len(self.names)
-        elif name in _GENDERS:
-            scores = [TRUE if _GENDERS[name] in own else FALSE for own in self._attributes]
+        elif name in GENDERS:
+            scores = [TRUE if GENDERS[name] in own else FALSE for own in self._attributes]
         elif name == "they":
             pairs = zip(self.names, self.lemmas, strict=True)
             scores = [FALSE if spelling == lemma else TRUE for spelling, lemma in pairs]

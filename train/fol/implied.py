@@ -2,6 +2,7 @@
 
 from scenemill.featurize.nouns import words
 
+GENDERS = {"he": "male", "she": "female"}
 _BEARERS = {
     "male": words("man boy guy gentleman father son brother husband groom policeman businessman"),
     "female": words("woman girl lady mother daughter sister wife bride waitress"),

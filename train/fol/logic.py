@@ -6,13 +6,17 @@ In shapes, S counts the steps that run together, K their concepts and N the padd
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from scenemill.schema.program import Operation
+from scenemill.schema.program import SIGNATURES, Operation
+from scenemill.store.examples import Column, Programs
 from scenemill.train.fol.probability import IMPOSSIBLE, log_exists, log_not
-from scenemill.train.fol.steps import NONE, OPERATIONS, Steps
+from scenemill.train.reasoner.concepts import NONE
+from scenemill.train.reasoner.encoding import OPERATIONS
 from scenemill.train.reasoner.plan import plan_steps
+from scenemill.train.reasoner.tensors import upload
 
 Calibration = Callable[[Tensor, Tensor], Tensor]
 """From the rows of some steps (S,) and their attention (S, K, N) to a new attention."""
@@ -22,33 +26,38 @@ class VisualOracle(Protocol):
     """What is seen in the image of each question. Any code that it is given may be NONE."""
 
     present: Tensor  # (questions, N) False for padding
+    dtype: torch.dtype
     name_attribute: int
     common_attributes: tuple[int, ...]  # the answers to "what do they have in common?"
 
-    def named(self, questions: Tensor, names: Tensor) -> Tensor:
+    def named(self, questions: np.ndarray, names: np.ndarray) -> Tensor:
         """(S,), (S,) -> (S, N): whether each object goes by the name. NONE is any object's."""
 
-    def unary(self, questions: Tensor, attributes: Tensor, concepts: Tensor) -> Tensor:
+    def holds(self, questions: np.ndarray, attributes: np.ndarray, concepts: np.ndarray) -> Tensor:
+        """(S,), (S,), (S, 1) -> (S, 1, N): whether each object passes a filter or a check."""
+
+    def unary(self, questions: np.ndarray, attributes: np.ndarray, concepts: np.ndarray) -> Tensor:
         """(S,), (S,), (S, K) -> (S, K, N): whether the attribute of each object is the concept."""
 
-    def ranked(self, questions: Tensor, comparatives: Tensor) -> Tensor:
+    def ranked(self, questions: np.ndarray, comparatives: np.ndarray) -> Tensor:
         """(S,), (S,) -> (S, N): higher for the object that is taller, younger, ..."""
 
-    def binary(self, questions: Tensor, relations: Tensor) -> Tensor:
+    def binary(self, questions: np.ndarray, relations: np.ndarray) -> Tensor:
         """(S,), (S, K) -> (S, K, N subjects, N objects)."""
 
-    def concepts(self, questions: Tensor, attributes: Tensor) -> Tensor:
+    def concepts(self, questions: np.ndarray, attributes: np.ndarray) -> np.ndarray:
         """(S,), (S,) -> (S, K): the values that each attribute may have, padded with NONE."""
 
-    def relations(self, questions: Tensor) -> Tensor:
+    def relations(self, questions: np.ndarray) -> np.ndarray:
         """(S,) -> (S, K): the relations that may hold, padded with NONE."""
 
 
 class Choice(NamedTuple):
     """The result of steps that give a word."""
 
-    rows: Tensor  # (S,)
-    options: Tensor  # (S, K) concepts, or attributes for `common`; padded with NONE
+    operation: Operation
+    rows: np.ndarray  # (S,)
+    options: np.ndarray  # (S, K) concepts, or attributes for `common`; padded with NONE
     scores: Tensor  # (S, K)
 
 
@@ -61,27 +70,39 @@ class Verdicts(NamedTuple):
 
 
 class _Group(NamedTuple):
-    """Steps of one operation, with the fields of `Steps`."""
+    """Steps of one operation. What the oracle is asked stays on the host."""
 
+    operation: Operation
+    host_rows: np.ndarray
+    questions: np.ndarray
+    attributes: np.ndarray
+    concepts: np.ndarray  # (S, 1)
+    options: np.ndarray | None  # (S, 2)
     rows: Tensor
-    questions: Tensor
-    attributes: Tensor
-    concepts: Tensor
+    owners: Tensor  # the questions again
     negated: Tensor
-    inputs: Tensor
+    inputs: Tensor  # (2, S) rows
 
 
-def evaluate(steps: Steps, oracle: VisualOracle, calibrate: Calibration | None = None) -> Verdicts:
+def evaluate(
+    programs: Programs, oracle: VisualOracle, calibrate: Calibration | None = None
+) -> Verdicts:
     """Runs a batch of programs. Results are differentiable in what the oracle returns."""
-    device = oracle.present.device
-    fields = (steps.questions, steps.attributes, steps.concepts, steps.negated, steps.inputs)
-    columns = [torch.as_tensor(field, device=device) for field in fields]
-    logic = _Logic(oracle, calibrate, len(steps.operations))
-    has_options = steps.concepts[:, 1] != NONE
-    for planned in plan_steps(2 * steps.operations + has_options, steps.inputs):
-        rows = torch.as_tensor(planned.rows, device=device)
-        group = _Group(rows, *(column[rows] for column in columns))
-        logic.run(OPERATIONS[planned.kind // 2], group, has_options=bool(planned.kind % 2))
+    steps, questions = programs.steps, programs.owners
+    logic = _Logic(oracle, calibrate, len(steps))
+    has_options = steps[:, Column.FIRST_OPTION] != NONE
+    # There are far more names than values of any attribute, so the two are not padded together.
+    of_names = steps[:, Column.CATEGORY] == oracle.name_attribute
+    kinds = 4 * steps[:, Column.OPERATION] + 2 * of_names + has_options
+    for kind, rows, inputs in plan_steps(kinds, programs.input_rows):
+        own = steps[rows]
+        # An input that is absent reads the first row, and is not used.
+        columns = [rows, questions[rows], own[:, Column.NEGATED], *inputs.clip(0).T]
+        table = upload(np.stack(columns), oracle.present.device)
+        options = own[:, Column.FIRST_OPTION : Column.SECOND_OPTION + 1] if kind % 2 else None
+        asked = questions[rows], own[:, Column.CATEGORY], own[:, Column.CONCEPT, None], options
+        placed = table[0], table[1], table[2].bool(), table[3:]
+        logic.run(_Group(OPERATIONS[kind // 4], rows, *asked, *placed))
     return logic.verdicts
 
 
@@ -89,83 +110,90 @@ class _Logic:
     def __init__(self, oracle: VisualOracle, calibrate: Calibration | None, steps: int) -> None:
         self.oracle = oracle
         self.calibrate = calibrate
+        self.padding = ~oracle.present
         size, device = oracle.present.shape[1], oracle.present.device
         self.itself = torch.eye(size, dtype=torch.bool, device=device)
         self.verdicts = Verdicts(
-            torch.full((steps, size), IMPOSSIBLE, device=device),
-            torch.full((steps,), IMPOSSIBLE, device=device),
+            torch.full((steps, size), IMPOSSIBLE, dtype=oracle.dtype, device=device),
+            torch.full((steps,), IMPOSSIBLE, dtype=oracle.dtype, device=device),
             [],
         )
 
-    def run(self, operation: Operation, group: _Group, has_options: bool) -> None:
-        oracle, (attention, truth, _) = self.oracle, self.verdicts
-        rows, concept = group.rows, group.concepts[:, :1]
-        # An input that is absent reads the last row, and is not used.
-        first, second = attention[group.inputs].unsqueeze(2).unbind(1)  # (S, 1, N) each
-        match operation:
+    def run(self, group: _Group) -> None:
+        attention, truth, choices = self.verdicts
+        first, second = (attention.index_select(0, side).unsqueeze(1) for side in group.inputs)
+        match SIGNATURES[group.operation].output:
+            case "objects":
+                attention.index_copy_(0, group.rows, self._objects(group, first, second)[:, 0])
+            case "truth":
+                truth.index_copy_(0, group.rows, self._truth(group, first, second))
+            case "word":
+                options, scores = self._word(group, first, second)
+                choices.append(Choice(group.operation, group.host_rows, options, scores))
+
+    def _objects(self, group: _Group, first: Tensor, second: Tensor) -> Tensor:
+        """(S, 1, N), as both inputs are. A check of an attribute or a relation begins here too."""
+        match group.operation:
             case Operation.SELECT:
-                named = oracle.named(group.questions, concept[:, 0]).unsqueeze(1)
-                attention[rows] = self._attend(group, named)[:, 0]
-            case Operation.FILTER:
-                attention[rows] = self._filter(group, first)[:, 0]
-            case Operation.RELATE_S | Operation.RELATE_O:
-                pairs = oracle.binary(group.questions, concept)
-                pairs = pairs if operation == Operation.RELATE_S else pairs.mT
-                attention[rows] = self._relate(group, first, pairs, second)[:, 0]
+                named = self.oracle.named(group.questions, group.concepts[:, 0])
+                return self._attend(group, named.unsqueeze(1))
+            case Operation.FILTER | Operation.VERIFY:
+                holds = self.oracle.holds(group.questions, group.attributes, group.concepts)
+                return self._attend(group, first + _negate(holds, group.negated[:, None, None]))
             case Operation.RELATE_AE:
                 values = self._values(group)
                 pairs = log_exists(values[..., :, None] + values[..., None, :], 1).unsqueeze(1)
-                attention[rows] = self._relate(group, first, pairs, second)[:, 0]
-            case Operation.EXIST:
-                truth[rows] = log_exists(first)[:, 0]
-            case Operation.VERIFY:
-                truth[rows] = log_exists(self._filter(group, first))[:, 0]
-            case Operation.VERIFY_REL:
-                pairs = oracle.binary(group.questions, concept)
-                truth[rows] = log_exists(self._relate(group, first, pairs, second))[:, 0]
-            case Operation.SAME:
-                truth[rows] = _negate(self._all_same(group, first), group.negated)
-            case Operation.QUERY_AE:
-                truth[rows] = _negate(self._two_same(group, first, second), group.negated)
-            case Operation.INTERSECT:
-                truth[rows] = truth[group.inputs].sum(1)
-            case Operation.UNION:
-                truth[rows] = log_exists(truth[group.inputs])
-            case Operation.QUERY:
-                self._query(group, first, group.concepts if has_options else self._domain(group))
-            case Operation.QUERY_REL:
-                options = group.concepts if has_options else oracle.relations(group.questions)
-                pairs = oracle.binary(group.questions, options)
-                self._offer(group, options, log_exists(self._relate(group, first, pairs, second)))
-            case Operation.CHOOSE:
-                either = log_exists(torch.stack([first, second]), 0)
-                winners = either + oracle.ranked(group.questions, concept[:, 0]).unsqueeze(1)
-                naming = _asking(group, oracle.name_attribute)
-                self._query(naming, winners, self._domain(naming))
-            case Operation.COMMON:
-                asked = [_asking(group, attribute) for attribute in oracle.common_attributes]
-                scores = torch.stack([self._two_same(one, first, second) for one in asked], 1)
-                self._offer(group, torch.stack([one.attributes for one in asked], 1), scores)
+            case _:
+                pairs = self.oracle.binary(group.questions, group.concepts)
+                pairs = pairs.mT if group.operation is Operation.RELATE_O else pairs
+        return self._relate(group, first, pairs, second)
 
-    def _unary(self, group: _Group, concepts: Tensor) -> Tensor:
+    def _truth(self, group: _Group, first: Tensor, second: Tensor) -> Tensor:
+        match group.operation:
+            case Operation.EXIST:
+                return log_exists(first)[:, 0]
+            case Operation.VERIFY | Operation.VERIFY_REL:
+                return log_exists(self._objects(group, first, second))[:, 0]
+            case Operation.SAME:
+                return _negate(self._all_same(group, first), group.negated)
+            case Operation.QUERY_AE:
+                return _negate(self._two_same(group, first, second), group.negated)
+        sides = self.verdicts.truth[group.inputs]
+        return sides.sum(0) if group.operation is Operation.INTERSECT else log_exists(sides, 0)
+
+    def _word(self, group: _Group, first: Tensor, second: Tensor) -> tuple[np.ndarray, Tensor]:
+        oracle = self.oracle
+        if group.operation is Operation.COMMON:
+            asked = [_asking(group, attribute) for attribute in oracle.common_attributes]
+            scores = torch.stack([self._two_same(one, first, second) for one in asked], 1)
+            return np.stack([one.attributes for one in asked], 1), scores
+        if group.operation is Operation.QUERY_REL:
+            options = oracle.relations(group.questions) if group.options is None else group.options
+            attention = self._relate(group, first, oracle.binary(group.questions, options), second)
+        else:
+            if group.operation is Operation.CHOOSE:
+                ranks = oracle.ranked(group.questions, group.concepts[:, 0]).unsqueeze(1)
+                first = log_exists(torch.stack([first, second]), 0) + ranks
+                group = _asking(group, oracle.name_attribute)
+            options = self._domain(group) if group.options is None else group.options
+            attention = self._attend(group, first + self._unary(group, options))
+        return options, _without_padding(log_exists(attention), options)
+
+    def _unary(self, group: _Group, concepts: np.ndarray) -> Tensor:
         return self.oracle.unary(group.questions, group.attributes, concepts)
 
-    def _domain(self, group: _Group) -> Tensor:
+    def _domain(self, group: _Group) -> np.ndarray:
         return self.oracle.concepts(group.questions, group.attributes)
 
     def _values(self, group: _Group) -> Tensor:
         """(S, K, N): whether each object has each value of the step's attribute."""
         domain = self._domain(group)
-        return self._unary(group, domain).masked_fill((domain == NONE)[..., None], IMPOSSIBLE)
+        return _without_padding(self._unary(group, domain), domain[..., None])
 
     def _attend(self, group: _Group, attention: Tensor) -> Tensor:
         if self.calibrate:
             attention = self.calibrate(group.rows, attention)
-        return attention.masked_fill(~self.oracle.present[group.questions, None], IMPOSSIBLE)
-
-    def _filter(self, group: _Group, objects: Tensor) -> Tensor:
-        holds = self._unary(group, group.concepts[:, :1])
-        return self._attend(group, objects + _negate(holds, group.negated[:, None, None]))
+        return attention.masked_fill(self.padding[group.owners, None], IMPOSSIBLE)
 
     def _relate(self, group: _Group, objects: Tensor, pairs: Tensor, others: Tensor) -> Tensor:
         """(S, K, N): those of the objects that are paired with one of the others."""
@@ -175,24 +203,20 @@ class _Logic:
     def _all_same(self, group: _Group, objects: Tensor) -> Tensor:
         domain = self._domain(group)
         exceptions = objects + log_not(self._unary(group, domain))
-        return log_exists(log_not(exceptions).sum(2).masked_fill(domain == NONE, IMPOSSIBLE))
+        return log_exists(_without_padding(log_not(exceptions).sum(2), domain))
 
     def _two_same(self, group: _Group, first: Tensor, second: Tensor) -> Tensor:
         values = self._values(group)
         return log_exists(log_exists(first + values) + log_exists(second + values))
 
-    def _query(self, group: _Group, objects: Tensor, options: Tensor) -> None:
-        attention = self._attend(group, objects + self._unary(group, options))
-        self._offer(group, options, log_exists(attention))
-
-    def _offer(self, group: _Group, options: Tensor, scores: Tensor) -> None:
-        scores = scores.masked_fill(options == NONE, IMPOSSIBLE)
-        self.verdicts.choices.append(Choice(group.rows, options, scores))
-
 
 def _asking(group: _Group, attribute: int) -> _Group:
-    return group._replace(attributes=torch.full_like(group.attributes, attribute))
+    return group._replace(attributes=np.full_like(group.attributes, attribute))
 
 
 def _negate(p: Tensor, negated: Tensor) -> Tensor:
     return torch.where(negated, log_not(p), p)
+
+
+def _without_padding(p: Tensor, concepts: np.ndarray) -> Tensor:
+    return p.masked_fill(upload(concepts == NONE, p.device).bool(), IMPOSSIBLE)

@@ -14,7 +14,7 @@ from scenemill.schema.vocabulary import Ontology
 from scenemill.train.fol.facts import Facts
 from scenemill.train.fol.gold import GoldOracle
 from scenemill.train.fol.logic import evaluate
-from scenemill.train.fol.steps import encode_programs
+from scenemill.train.reasoner.encoding import encode_programs
 
 NO_ANSWER = "unknown"
 """Said when there is nothing to answer from."""
@@ -37,15 +37,15 @@ def answer(problems: Sequence[Problem], ontology: Ontology) -> list[str]:
     facts = {image_id: Facts(graph, ontology) for image_id, graph in graphs.items()}
     images = [facts[problem.graph.image_id] for problem in problems]
     oracle = GoldOracle(images)
-    steps = encode_programs([problem.program for problem in problems], oracle.code)
-    verdicts = evaluate(steps, oracle)
-    roots = np.searchsorted(steps.questions, np.arange(len(problems)))
+    programs = encode_programs([problem.program for problem in problems], oracle.codes)
+    verdicts = evaluate(programs, oracle)
+    roots, owners = programs.offsets[:-1], programs.owners
     answers = ["yes" if p > math.log(0.5) else "no" for p in verdicts.truth[roots].tolist()]
     attention = verdicts.attention.numpy()
-    for rows, options, scores in verdicts.choices:
-        best = options.gather(1, scores.argmax(1, keepdim=True))[:, 0]
+    for _, rows, options, scores in verdicts.choices:
+        best = options[np.arange(len(rows)), scores.argmax(1).numpy()]
         for row, code in zip(rows.tolist(), best.tolist(), strict=True):
-            index = steps.questions[row]
+            index = owners[row]
             text, (root, *_), _ = problems[index]
             word = oracle.words[code]
             if root.attribute == NAME or root.operation == Operation.CHOOSE:

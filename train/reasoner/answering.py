@@ -1,6 +1,7 @@
 """Answers from a trained reasoner."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from itertools import batched
 from pathlib import Path
 
@@ -11,13 +12,15 @@ from scenemill.schema.errors import InputError
 from scenemill.schema.program import SIGNATURES, Operation, Program
 from scenemill.schema.scene import Scene
 from scenemill.store.scenes import SceneLayout, SceneStore
-from scenemill.train.cco.calibration import MOST_WEIGHT
-from scenemill.train.cco.executor import RULED_OUT, Outcome, execute
-from scenemill.train.reasoner.concepts import UNKNOWN_FIRST, UNKNOWN_SECOND, option_terms
+from scenemill.train.cco.calibration import step_weights
+from scenemill.train.reasoner.concepts import UNKNOWN
 from scenemill.train.reasoner.encoding import OPERATIONS, Encoder
+from scenemill.train.reasoner.model import RULED_OUT, Outcome
+from scenemill.train.reasoner.models import execute, widened
 from scenemill.train.reasoner.saved import load_reasoner
-from scenemill.train.reasoner.scenes import pad_scenes, require_layout
+from scenemill.train.reasoner.scenes import SceneBatch, require_layout
 from scenemill.train.reasoner.traces import Magnitude, StepTrace, Trace
+from scenemill.train.reasoner.unseen import with_unseen
 
 
 class Answerer:
@@ -27,7 +30,6 @@ class Answerer:
         self.folder = folder
         self.device = default_device()
         self.model = load_reasoner(folder, self.device)
-        self.encoder = Encoder(self.model.table)
 
     @property
     def guess(self) -> str:
@@ -52,7 +54,10 @@ class Answerer:
             if program and image_id not in store:
                 raise InputError(f"{store.folder}: no scene for the image {image_id}")
         answers = [self.guess] * len(programs)
-        for rows, spelled, _ in self._run(programs, lambda row: store[image_ids[row]]):
+        # Questions on one image run together, so that its scene is read and embedded once.
+        order = sorted(range(len(programs)), key=image_ids.__getitem__)
+        read = lru_cache(maxsize=1)(store.__getitem__)
+        for rows, spelled, _ in self._run(programs, order, lambda row: read(image_ids[row])):
             for row, answer in zip(rows, spelled, strict=True):
                 answers[row] = answer
         return answers
@@ -60,12 +65,8 @@ class Answerer:
     def trace(self, programs: Sequence[Program], scenes: Sequence[Scene]) -> list[Trace]:
         """The same answers as `answer`, with their steps. Check the scenes' layout first."""
         traces = [Trace(self.guess, ())] * len(programs)
-        for rows, answers, outcome in self._run(programs, scenes.__getitem__):
-            weights = outcome.weights.tolist()
-            logits = (outcome.weights.double() / MOST_WEIGHT).logit(1e-12).tolist()
-            if not self.model.weights:
-                weights = logits = [None] * len(weights)
-            found = zip(logits, weights, outcome.scores.tolist(), strict=True)
+        for rows, answers, outcome in self._run(programs, range(len(programs)), scenes.__getitem__):
+            found = _step_traces(outcome)
             for row, answer in zip(rows, answers, strict=True):
                 steps = tuple(
                     StepTrace(logit, weight, tuple(scores[: len(scenes[row].boxes)]))
@@ -89,23 +90,28 @@ class Answerer:
 
     @torch.no_grad()
     def _run(
-        self, programs: Sequence[Program], scene: Callable[[int], Scene]
+        self, programs: Sequence[Program], rows: Sequence[int], scene: Callable[[int], Scene]
     ) -> Iterator[tuple[tuple[int, ...], list[str], Outcome]]:
-        asked = (row for row, program in enumerate(programs) if program)
-        for rows in batched(asked, self.model.settings.batch_size):
-            some = [programs[row] for row in rows]
-            scenes = pad_scenes(list(map(scene, rows)), self.device)
-            outcome = execute(self.model, self.encoder.programs(some), scenes)
-            scores, best = outcome.logits.max(1)
+        """Some of the rows at a time, with their answers. Empty programs are left out."""
+        table = with_unseen(self.model.table, programs)
+        model = self.model if table is self.model.table else widened(self.model, table)
+        encoder = Encoder(table)
+        for some in batched((row for row in rows if programs[row]), model.settings.batch_size):
+            scenes = SceneBatch.of(list(map(scene, some))).to(self.device)
+            outcome = execute(model, encoder.programs([programs[row] for row in some]), scenes)
+            scores, indices = outcome.logits.max(1)
+            best = (table.answers[index] for index in indices.tolist())
             answers = [
-                self._spell(index, program) if score > RULED_OUT / 2 else self.guess
-                for program, score, index in zip(some, scores.tolist(), best.tolist(), strict=True)
+                self.guess
+                if score < RULED_OUT / 2 or answer.concept == UNKNOWN
+                else table.spellings[answer.spelling]
+                for score, answer in zip(scores.tolist(), best, strict=True)
             ]
-            yield rows, answers, outcome
+            yield some, answers, outcome
 
-    def _spell(self, index: int, program: Program) -> str:
-        table = self.model.table
-        answer = table.answers[index]
-        if answer.concept in (UNKNOWN_FIRST, UNKNOWN_SECOND):
-            return option_terms(program)[answer.concept - UNKNOWN_FIRST].word or self.guess
-        return table.spellings[answer.spelling]
+
+def _step_traces(outcome: Outcome) -> Iterator[tuple[float | None, float | None, list[float]]]:
+    scores, logits = outcome.scores.tolist(), outcome.weight_logits
+    if logits is None:
+        return ((None, None, row) for row in scores)
+    return zip(logits.tolist(), step_weights(logits).tolist(), scores, strict=True)

@@ -26,11 +26,10 @@ RELATION_CATEGORIES = {kind: f"<{kind}>" for kind in get_args(RelationType)}
 ANY_RELATION = RELATION_CATEGORIES["both"]
 FIXED_CATEGORIES = (NAME, OTHER, *COMMON_CATEGORIES, *POSITIONS, *RELATION_CATEGORIES.values())
 
-NONE, UNKNOWN_FIRST, UNKNOWN_SECOND, NO, YES, FIRST_COMMON = range(6)
-"""Every table's first concepts. Two are unknown, so that two unknown options stay apart."""
+NONE, UNKNOWN, NO, YES, FIRST_COMMON = range(5)
+"""Every table's first concepts."""
 RESERVED = tuple(
-    Term("reserved", word)
-    for word in ("<none>", "<first>", "<second>", "no", "yes", *COMMON_CATEGORIES)
+    Term("reserved", word) for word in ("<none>", "<unknown>", "no", "yes", *COMMON_CATEGORIES)
 )
 
 _RELATIONAL = (Operation.RELATE_S, Operation.RELATE_O, Operation.QUERY_REL, Operation.VERIFY_REL)
@@ -42,8 +41,9 @@ class Concept(Struct, frozen=True):
 
     term: Term
     category: int
-    column: int  # its own, or -1
-    hyponym_columns: tuple[int, ...] = ()
+    columns: tuple[int, ...] = ()  # the labels that say it
+    kin: tuple[tuple[int, float], ...] = ()  # other labels that speak for it, and how much
+    hypernyms: tuple[int, ...] = ()  # concepts
     uses: int = 0  # training questions that name it, in the program or as the answer
 
 
@@ -60,6 +60,7 @@ class ConceptTable(Struct, frozen=True):
 
     vocabulary: str  # its digest
     labels: tuple[str, ...]  # the columns of a symbolic scene
+    relations: tuple[str, ...]  # what the edges of a gold scene are
     categories: tuple[str, ...]
     members: tuple[tuple[int, ...], ...]  # by category: the concepts that answer a query of it
     concepts: tuple[Concept, ...]
@@ -101,6 +102,16 @@ def can_answer(program: Program, answer: str) -> bool:
         return answer in COMMON_CATEGORIES
     options = option_terms(program)
     return not options or answer_term(root, answer) in options
+
+
+def plain_spelling(term: Term) -> str:
+    """How a term is answered when no data says otherwise."""
+    return RELATION_ANSWERS.get(term.word, term.word) if term.kind == "relation" else term.word
+
+
+def head_word(word: str) -> str:
+    """`table` of `coffee table`, and `blue` of `light blue`."""
+    return word.rpartition(" ")[2]
 
 
 def _kind(step: Step) -> ConceptKind:

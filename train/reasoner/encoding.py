@@ -1,17 +1,16 @@
 """Programs and answers as integers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from scenemill.schema.program import NAME, Operation, Program, Step
-from scenemill.store.examples import Programs
+from scenemill.schema.program import NAME, Operation, Program
+from scenemill.store.examples import Column, Programs
 from scenemill.train.reasoner.concepts import (
     ANY_RELATION,
     NONE,
     OTHER,
-    UNKNOWN_FIRST,
-    UNKNOWN_SECOND,
+    UNKNOWN,
     ConceptTable,
     Term,
     option_terms,
@@ -22,6 +21,9 @@ from scenemill.train.reasoner.plan import NO_INPUT
 OPERATIONS = tuple(Operation)
 """An operation's code is its position here."""
 
+Codes = tuple[int, int, tuple[int, ...]]
+"""A step's category, its concept or NONE, and its two options or none."""
+
 _DEFAULT_CATEGORIES = {
     Operation.SELECT: NAME,
     Operation.RELATE_S: ANY_RELATION,
@@ -29,6 +31,20 @@ _DEFAULT_CATEGORIES = {
     Operation.QUERY_REL: ANY_RELATION,
     Operation.VERIFY_REL: ANY_RELATION,
 }
+
+
+def encode_programs(
+    programs: Sequence[Program], codes: Callable[[Program, int], Codes]
+) -> Programs:
+    """`codes` numbers the words of the step at a position. No program may be empty."""
+
+    def row(program: Program, position: int) -> tuple[int, ...]:
+        step, (category, concept, options) = program[position], codes(program, position)
+        head = OPERATIONS.index(step.operation), category, concept, step.negated
+        return (*head, *(options or (NONE, NONE)), *(*step.inputs, NO_INPUT, NO_INPUT)[:2])
+
+    rows = {one: [row(one, at) for at in range(len(one))] for one in dict.fromkeys(programs)}
+    return Programs.of([rows[program] for program in programs])
 
 
 class Encoder:
@@ -41,37 +57,35 @@ class Encoder:
         self._spellings = {text: index for index, text in enumerate(table.spellings)}
 
     def programs(self, programs: Sequence[Program]) -> Programs:
-        """Steps keep their positions. No program may be empty."""
-        rows = {program: self._rows(program) for program in set(programs)}
-        return Programs.of([rows[program] for program in programs])
+        """Steps keep their positions."""
+        return encode_programs(programs, self._codes)
 
     def answers(self, answers: Sequence[str]) -> np.ndarray:
         """Positions among the table's spellings; -1 for an answer that cannot be given."""
         return np.array([self._spellings.get(answer, -1) for answer in answers], np.int32)
 
-    def _rows(self, program: Program) -> list[tuple[int, ...]]:
-        root, *others = program
-        return [self._row(root, option_terms(program)), *(self._row(step) for step in others)]
-
-    def _row(self, step: Step, options: tuple[Term, ...] = ()) -> tuple[int, ...]:
+    def _codes(self, program: Program, position: int) -> Codes:
+        step = program[position]
         terms = step_terms(step)
-        concept = self._concepts.get(terms[0], UNKNOWN_FIRST) if len(terms) == 1 else NONE
-        held = map(self._concepts.get, options, (UNKNOWN_FIRST, UNKNOWN_SECOND))
+        options = () if position else option_terms(program)
+        category = self._categories.get(step.attribute)
         return (
-            OPERATIONS.index(step.operation),
-            self._category(step, terms),
-            concept,
-            step.negated,
-            *(held if options else (NONE, NONE)),
-            *(*step.inputs, NO_INPUT, NO_INPUT)[:2],
+            self._category(step.operation, terms) if category is None else category,
+            self._concepts.get(terms[0], UNKNOWN) if len(terms) == 1 else NONE,
+            tuple(self._concepts.get(option, UNKNOWN) for option in options),
         )
 
-    def _category(self, step: Step, terms: tuple[Term, ...]) -> int:
-        """The step's own, else the one that its known concepts agree on, else the catch-all."""
-        if step.attribute in self._categories:
-            return self._categories[step.attribute]
+    def _category(self, operation: Operation, terms: tuple[Term, ...]) -> int:
+        """The one that the known concepts agree on, else the catch-all."""
         known = [self._concepts[term] for term in terms if term in self._concepts]
         categories = {self._table.concepts[concept].category for concept in known}
         if len(categories) == 1:
             return categories.pop()
-        return self._categories[_DEFAULT_CATEGORIES.get(step.operation, OTHER)]
+        return self._categories[_DEFAULT_CATEGORIES.get(operation, OTHER)]
+
+
+def subjects_of(programs: Programs) -> np.ndarray:
+    """(programs, 2): the concepts of each one's first select, which it asks about, and its last."""
+    selects = np.flatnonzero(programs.steps[:, Column.FIRST_INPUT] == NO_INPUT)
+    bounds = np.searchsorted(selects, programs.offsets)
+    return programs.steps[selects[np.column_stack([bounds[:-1], bounds[1:] - 1])], Column.CONCEPT]

@@ -1,8 +1,8 @@
 """The settings of a reasoner and its training."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from scenemill.featurize.settings import WordVectorSettings
 from scenemill.schema.settings import SPEED_ONLY, Settings
@@ -11,14 +11,17 @@ from scenemill.schema.settings import SPEED_ONLY, Settings
 class ReasonerSettings(Settings):
     """The defaults are those of the CCO paper. docs/reasoner.md explains each."""
 
+    model: Literal["cco", "fol"] = "cco"
     concepts: Literal["normalised", "unnormalised", "calibrated"] = "calibrated"
     merges: Literal["averaged", "calibrated"] = "calibrated"
+    top_down: bool = False  # ∇-FOL's calibration
     tie_to_labels: bool = False
     word_vectors: WordVectorSettings = WordVectorSettings()
     embedding_size: int = Field(default=300, ge=4, le=4096)
     hidden_size: int = Field(default=300, ge=4, le=4096)
     pair_size: int = Field(default=300, ge=4, le=4096)
 
+    pretraining_epochs: int = Field(default=0, ge=0)  # on all questions, unbalanced ones too
     epochs: int = Field(default=30, ge=1)
     batch_size: int = Field(default=256, ge=1)
     learning_rate: float = Field(default=5e-4, gt=0)
@@ -28,3 +31,11 @@ class ReasonerSettings(Settings):
     least_val_questions: int = Field(default=200, ge=1)  # with fewer, a part of train is used
     seed: int = Field(default=0, ge=0)
     resident_gigabytes: Annotated[float | None, SPEED_ONLY] = Field(default=None, ge=0)
+
+    @model_validator(mode="after")
+    def _of_this_model(self) -> Self:
+        if self.model == "cco" and self.top_down:
+            raise ValueError('top_down needs model = "fol"')
+        if self.model == "fol" and self.merges == "averaged":
+            raise ValueError('averaged merges need model = "cco"')
+        return self

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from scenemill.featurize.vocabulary import attribute_column, class_column
+from scenemill.featurize.lemmas import name_lemma
 from scenemill.schema.program import NAME, POSITIONS, Operation
 from scenemill.schema.question import ProgramQuestion
 from scenemill.schema.spellings import COMPARATIVES, RELATION_ANSWERS
-from scenemill.schema.vocabulary import NULL, UNKNOWN, Labels, Ontology, Vocabulary
+from scenemill.schema.vocabulary import NULL, UNKNOWN, Ontology, Vocabulary
 from scenemill.train.reasoner.concepts import (
     ANY_RELATION,
     FIXED_CATEGORIES,
@@ -23,8 +23,10 @@ from scenemill.train.reasoner.concepts import (
     answer_term,
     can_answer,
     option_terms,
+    plain_spelling,
     step_terms,
 )
+from scenemill.train.reasoner.labels import LabelIndex
 
 
 class Tally(Struct):
@@ -70,17 +72,18 @@ def build_table(vocabulary: Vocabulary, ontology: Ontology, tallies: list[Tally]
     named = {c for c, _ in uses} | {c for part in tallies for c in part.categories}
     categories = [*FIXED_CATEGORIES, *sorted(named - {"", *FIXED_CATEGORIES})]
 
-    hyponyms = defaultdict(list)
-    for column, name in enumerate(vocabulary.classes.names):
-        for hypernym in ontology.hypernyms.get(name, ()):
-            hyponyms[Term("name", hypernym)].append(column)
+    labels = LabelIndex(vocabulary, ontology)
+    names = {term.word: index for index, term in enumerate(ordered) if term.kind == "name"}
     questions = sum((Counter(dict(part.uses)) for part in tallies), Counter[Term]())
     concepts = [
         Concept(
             term,
             categories.index(_category(term, ontology, categories)),
-            _column(term, vocabulary),
-            tuple(hyponyms[term]),
+            labels.columns(term),
+            labels.kin(term),
+            tuple(
+                names[word] for word in ontology.hypernyms.get(term.word, ()) if term.kind == "name"
+            ),
             questions[term],
         )
         for term in ordered
@@ -96,6 +99,7 @@ def build_table(vocabulary: Vocabulary, ontology: Ontology, tallies: list[Tally]
     return ConceptTable(
         vocabulary=vocabulary.digest,
         labels=vocabulary.classes.names + vocabulary.attributes.names,
+        relations=vocabulary.relations.names,
         categories=tuple(categories),
         members=tuple(_members(name, categories, concepts, uses) for name in categories),
         concepts=tuple(concepts),
@@ -111,7 +115,8 @@ def build_table(vocabulary: Vocabulary, ontology: Ontology, tallies: list[Tally]
 
 def _known_terms(vocabulary: Vocabulary, ontology: Ontology) -> set[Term]:
     hypernyms = {hypernym for found in ontology.hypernyms.values() for hypernym in found}
-    terms = {Term("name", word) for word in (*vocabulary.classes.names, *hypernyms)}
+    classes = [name_lemma(name) for name in vocabulary.classes.names if name not in (NULL, UNKNOWN)]
+    terms = {Term("name", word) for word in (*classes, *hypernyms)}
     terms |= {Term("attribute", word) for word in (*vocabulary.attributes.names, *COMPARATIVES)}
     terms |= {Term("relation", word) for word in (*vocabulary.relations.names, *RELATION_ANSWERS)}
     return {term for term in terms if term.word not in (NULL, UNKNOWN)}
@@ -125,22 +130,6 @@ def _category(term: Term, ontology: Ontology, categories: list[str]) -> str:
     if term.word in COMPARATIVES and COMPARATIVES[term.word].category in categories:
         return COMPARATIVES[term.word].category
     return next(iter(ontology.categories.get(term.word, ())), OTHER)
-
-
-def _column(term: Term, vocabulary: Vocabulary) -> int:
-    """A label of the term's own kind, else one of the other: the place `beach` is a class."""
-    word = term.word
-    if term.kind == "attribute" and word in COMPARATIVES:
-        word = COMPARATIVES[word].more
-    classes, attributes = vocabulary.classes, vocabulary.attributes
-    as_class = _found(classes, class_column(vocabulary, word), 0)
-    as_attribute = _found(attributes, attribute_column(vocabulary, word), len(classes))
-    columns = {"name": as_class + as_attribute, "attribute": as_attribute + as_class}
-    return next(iter(columns.get(term.kind, ())), -1)
-
-
-def _found(labels: Labels, column: int, first: int) -> list[int]:
-    return [] if labels.names[column] == UNKNOWN else [first + column]
 
 
 def _members(
@@ -172,7 +161,7 @@ def _spelling_shares(
         for form, count in forms.items()
         if form.count(" ") == word.count(" ") and form.replace(" ", "").isalpha()
     }
-    plain = plain or {RELATION_ANSWERS.get(word, word) if term.kind == "relation" else word: 1}
+    plain = plain or {plain_spelling(term): 1}
     return {
         text: (answered[text] + plain.get(text, 0) / sum(plain.values())) / (answered.total() + 1)
         for text in {*answered, *plain}

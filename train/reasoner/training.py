@@ -7,19 +7,23 @@ from typing import Any
 
 import numpy as np
 import torch
+from safetensors.torch import load_file
 from torch import Tensor
 
 from scenemill.featurize.device import default_device
 from scenemill.schema.errors import InputError
 from scenemill.store.examples import Examples
 from scenemill.store.scenes import SceneStore
-from scenemill.train.cco.executor import RULED_OUT, execute
-from scenemill.train.cco.model import Cco
+from scenemill.train import distributed
 from scenemill.train.checkpoint import History
 from scenemill.train.loop import Training, fit, shuffled_batches, warmup_then_linear_decay
+from scenemill.train.reasoner.bank import Batch, SceneBank
 from scenemill.train.reasoner.concepts import ConceptTable
-from scenemill.train.reasoner.scenes import SceneBank
+from scenemill.train.reasoner.model import RULED_OUT
+from scenemill.train.reasoner.models import Model, build_model, execute
+from scenemill.train.reasoner.saved import save_weights
 from scenemill.train.reasoner.settings import ReasonerSettings
+from scenemill.train.reasoner.tensors import slices, upload
 
 HELD_BACK_SHARE = 0.1
 CLIP_NORM = 5.0
@@ -51,49 +55,71 @@ def train_reasoner(
     store: SceneStore,
     settings: ReasonerSettings,
     scratch: Path,
-) -> tuple[Cco, History]:
-    """The model at its best epoch. The history's scores are accuracies on `val`, in percent."""
-    device = default_device()
+) -> tuple[Model, History]:
+    """Pre-trains on all of `train` if the settings ask, then trains on its balanced questions.
+
+    Returns the model at its best epoch. The history is of the second part, and its scores are
+    accuracies on `val`, in percent.
+    """
+    balanced = train.take(np.flatnonzero(train.balanced))
+    if not len(balanced):
+        raise InputError("reasoner: no training question is balanced; add GQA's balanced file")
     torch.manual_seed(settings.seed)
-    model = Cco(table, settings, store.layout)
+    model = build_model(table, settings, store.layout)
     model.start_from_words()
-    model.to(device)
+    model.to(device := default_device())
     rows = np.concatenate([train.scenes, val.scenes])
     bank = SceneBank(store, rows, device, settings.resident_gigabytes)
+    pretrained = scratch / "pretrained.safetensors"
+    if pretrained.exists():
+        model.load_state_dict(load_file(pretrained))
+    elif epochs := settings.pretraining_epochs:
+        # Two folders down, since the loop writes its curves beside its scratch.
+        fit(training_of(model, train, val, bank, epochs), scratch / "pretraining" / "state")
+        if distributed.is_main():
+            save_weights(pretrained, model)
+    return model, fit(training_of(model, balanced, val, bank, settings.epochs), scratch)
 
-    def run(batch: Examples) -> tuple[Tensor, Tensor]:
-        logits = execute(model, batch.programs, bank.batch(batch.scenes)).logits
-        answers = torch.as_tensor(batch.answers, device=device)
-        return logits, model.spelling.spellings == answers[:, None]
 
-    def batches(start: int) -> Iterator[Examples]:
+def training_of(
+    model: Model, train: Examples, val: Examples, bank: SceneBank, epochs: int
+) -> Training[Batch]:
+    """One run of the optimizer's schedule, with `val` scored after each epoch."""
+    settings = model.settings
+    epoch_steps = math.ceil(len(train) / settings.batch_size)
+
+    def batches(start: int) -> Iterator[Batch]:
         order = shuffled_batches(len(train), settings.batch_size, settings.seed, start)
-        return map(train.take, order)
+        return bank.batches(train.take(distributed.own_rows(rows)) for rows in order)
 
     def validate() -> float:
-        hits = torch.zeros((), device=device)
-        for part in np.array_split(np.arange(len(val)), math.ceil(len(val) / settings.batch_size)):
-            logits, right = run(val.take(part))
-            hits += right.gather(1, logits.argmax(1, keepdim=True)).sum()
-        return 100 * hits.item() / len(val)
+        # The loop takes the mean over the processes.
+        own = val.take(np.arange(distributed.rank(), len(val), distributed.world_size()))
+        return 100 * count_right(model, own, bank) * distributed.world_size() / len(val)
 
-    epoch_steps = math.ceil(len(train) / settings.batch_size)
-    steps = settings.epochs * epoch_steps
-    training = Training(
+    return Training(
         title="reasoner",
         model=model,
-        optimizer=_optimizer(model, settings),
-        steps=steps,
+        optimizer=_optimizer(model),
+        steps=epochs * epoch_steps,
         batches=batches,
-        loss=lambda batch: answer_loss(*run(batch)),
-        schedule=warmup_then_linear_decay(settings.warmup_steps, steps),
+        loss=lambda batch: answer_loss(*_run(model, batch)),
+        schedule=warmup_then_linear_decay(settings.warmup_steps, epochs * epoch_steps),
         seed=settings.seed,
         clip_norm=CLIP_NORM,
         validate=validate,
         validate_steps=epoch_steps,
         patience=settings.patience,
     )
-    return model, fit(training, scratch)
+
+
+@torch.no_grad()
+def count_right(model: Model, examples: Examples, bank: SceneBank) -> int:
+    """How many of the examples the model answers rightly."""
+    rows = np.arange(len(examples))
+    groups = (examples.take(rows[part]) for part in slices(len(rows), model.settings.batch_size))
+    scored = (_run(model, batch) for batch in bank.batches(groups))
+    return int(sum(right.gather(1, logits.argmax(1, True)).sum() for logits, right in scored))
 
 
 def answer_loss(logits: Tensor, right: Tensor) -> Tensor:
@@ -101,8 +127,13 @@ def answer_loss(logits: Tensor, right: Tensor) -> Tensor:
     return (logits.logsumexp(1) - logits.masked_fill(~right, RULED_OUT).logsumexp(1)).mean()
 
 
-def _optimizer(model: Cco, settings: ReasonerSettings) -> torch.optim.Optimizer:
-    scalars = model.scalars()
+def _run(model: Model, batch: Batch) -> tuple[Tensor, Tensor]:
+    logits = execute(model, batch.programs, batch.scenes).logits
+    return logits, model.spelling.spellings == upload(batch.answers[:, None], logits.device)
+
+
+def _optimizer(model: Model) -> torch.optim.Optimizer:
+    settings, scalars = model.settings, model.scalars()
     known = set(scalars)
     groups: list[dict[str, Any]] = [
         {"params": [parameter for parameter in model.parameters() if parameter not in known]},

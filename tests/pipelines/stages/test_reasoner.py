@@ -3,8 +3,11 @@
 import math
 import random
 import shutil
+from dataclasses import replace
 
+import numpy as np
 import pytest
+from torch.utils.data import DataLoader
 
 from scenemill.featurize.settings import VocabularySettings
 from scenemill.featurize.vocabulary import build_vocabulary
@@ -23,6 +26,7 @@ from scenemill.store.scenes import SceneStore
 from scenemill.store.shards import REJECTS, ShardWriter
 from scenemill.train.reasoner.answering import Answerer
 from scenemill.train.reasoner.concepts import ConceptTable
+from scenemill.train.reasoner.dataset import ExampleDataset, collate
 from scenemill.train.reasoner.encoding import Encoder
 from scenemill.train.reasoner.saved import WEIGHTS
 from tests.train.reasoner import toy
@@ -75,6 +79,12 @@ def run_stage(stage, folder, inputs, epochs=6, **changes):
     folder.mkdir()
     figures = stage.run(Job(Recipe(reasoner=settings), folder, inputs, Execution(1), {}, {}))
     return Dataset.seal(folder, figures, 0)
+
+
+def accuracy(answerer, questions, store, images_of=None):
+    ids = [question.image_id for question in images_of or questions]
+    answers = answerer.answer([question.program for question in questions], ids, store)
+    return sum(a == q.answer for a, q in zip(answers, questions, strict=True)) / len(questions)
 
 
 @pytest.fixture(scope="module")
@@ -131,20 +141,13 @@ def test_nothing_of_val_enters_the_concept_table(outputs):
 
 
 def test_it_answers_on_unseen_images_from_their_scenes(answerer, store):
-    def accuracy(questions):
-        ids = [question.image_id for question in questions]
-        answers = answerer.answer([question.program for question in UNSEEN], ids, store)
-        return sum(a == q.answer for a, q in zip(answers, UNSEEN, strict=True)) / len(UNSEEN)
-
-    assert accuracy(UNSEEN) >= 0.95
-    assert accuracy(UNSEEN[5:] + UNSEEN[:5]) < 0.6
+    assert accuracy(answerer, UNSEEN, store) >= 0.95
+    assert accuracy(answerer, UNSEEN, store, images_of=UNSEEN[5:] + UNSEEN[:5]) < 0.6
 
 
 def test_the_saved_model_is_the_one_whose_accuracy_is_reported(outputs, answerer, store):
-    val = [*VAL, ZEBRA]
-    answers = answerer.answer([q.program for q in val], [q.image_id for q in val], store)
-    accuracy = 100 * sum(a == q.answer for a, q in zip(answers, val, strict=True)) / len(val)
-    assert outputs["reasoner"].manifest.figures["accuracy on val"] == round(accuracy, 2)
+    found = 100 * accuracy(answerer, [*VAL, ZEBRA], store)
+    assert outputs["reasoner"].manifest.figures["accuracy on val"] == round(found, 2)
 
 
 @pytest.mark.parametrize(
@@ -198,6 +201,46 @@ def test_the_published_model_learns_from_visual_scenes(outputs, tmp_path):
         reasoner, tmp_path / "out", inputs, 15, tie_to_labels=False, hidden_size=32, patience=15
     )
     assert trained.manifest.figures["accuracy on val"] > 85
+
+
+@pytest.mark.parametrize("top_down", [False, True])
+def test_fol_learns_from_the_same_shards(outputs, store, tmp_path, top_down):
+    trained = run_stage(reasoner, tmp_path / "out", outputs, 3, model="fol", top_down=top_down)
+    assert accuracy(Answerer(trained.folder), UNSEEN, store) >= 0.95
+
+
+@pytest.mark.parametrize("model", ["cco", "fol"])
+def test_gold_scenes_supply_relations_that_boxes_do_not_show(outputs, tmp_path, model):
+    holding = toy.VOCABULARY.relations.column("holding")
+    held = [random.Random(index).choice([1, 2]) for index in range(len(SCENES))]
+    edges = [np.array([[0, holding, box]]) for box in held]
+    scenes = [replace(scene, relations=own) for scene, own in zip(SCENES, edges, strict=True)]
+    store = toy.write_store(tmp_path / "scenes", scenes, kind="gold")
+    program = linearize(node("verify_rel", CAT, BAG, concepts="holding"))
+    questions = [
+        ProgramQuestion(f"{index:03d}", str(index), "", "yes" if box == 2 else "no", program)
+        for index, box in enumerate(held)
+    ]
+    writer = ShardWriter(tmp_path / "programs", "part-0")
+    writer.write_records(tables.questions("train"), questions[:120], ProgramQuestion, "question_id")
+    writer.finish()
+    inputs = outputs | {
+        name: Dataset.seal(tmp_path / name, {}, 0) for name in ("programs", "scenes")
+    }
+    inputs["shards"] = run_stage(shards, tmp_path / "shards", inputs)
+    trained = run_stage(reasoner, tmp_path / "out", inputs, 10, model=model, pair_size=16)
+    assert accuracy(Answerer(trained.folder), questions[120:], store) >= 0.95
+
+
+def test_a_data_loader_gives_the_questions_with_their_scenes(outputs, store):
+    dataset = ExampleDataset(outputs["shards"].folder, store.folder)
+    assert len(list(dataset)) == len(TRAIN)
+    batch = next(iter(DataLoader(dataset, batch_size=7, collate_fn=collate)))
+    expected = Encoder(dataset.table).programs([question.program for question in TRAIN[:7]])
+    assert batch.programs.steps.tolist() == expected.steps.tolist()
+    assert batch.programs.offsets.tolist() == expected.offsets.tolist()
+    assert [dataset.table.spellings[i] for i in batch.answers] == [q.answer for q in TRAIN[:7]]
+    assert batch.scenes.vectors.tolist() == [store[q.image_id].vectors.tolist() for q in TRAIN[:7]]
 
 
 def test_a_damaged_or_missing_model_is_named(outputs, tmp_path):

@@ -3,28 +3,33 @@ import pytest
 import torch
 
 from scenemill.schema.scene import Scene
-from scenemill.train.reasoner import scenes
-from scenemill.train.reasoner.scenes import SceneBank, read_scenes
+from scenemill.train.reasoner import bank
+from scenemill.train.reasoner.bank import SceneBank
+from scenemill.train.reasoner.scenes import SceneBatch
 from tests.train.reasoner import toy
 
-CPU = torch.device("cpu")
+
+@pytest.mark.parametrize("gigabytes", [None, 0])
+def test_resident_and_streamed_batches_hold_their_scenes_in_order(tmp_path, monkeypatch, gigabytes):
+    monkeypatch.setattr(bank, "_READ_AT_ONCE", 2)
+    scenes = [toy.with_random_edges(toy.random_scene(str(n), n, n)) for n in (3, 1, 5, 0, 2, 7)]
+    store = toy.write_store(tmp_path, scenes, "gold")
+    served = SceneBank(store, np.array([0, 1, 2, 4, 5]), torch.device("cpu"), gigabytes)
+    assert served.resident == (gigabytes is None)
+    wanted = [[4, 0, 4, 2], [1], [5, 1], [2], [0, 5], [1, 1]]
+    groups = [toy.examples(6, 6).take(np.array(rows)) for rows in wanted]
+    for rows, batch in zip(wanted, served.batches(groups), strict=True):
+        own = [store[list(store)[row]] for row in rows]
+        expected = SceneBatch.of(own)
+        for field in ("vectors", "boxes"):
+            assert torch.equal(getattr(batch.scenes, field), getattr(expected, field))
+        assert batch.scenes.present.sum(1).tolist() == [max(len(one.boxes), 1) for one in own]
+        edges = [[index, *edge] for index, one in enumerate(own) for edge in one.relations.tolist()]
+        assert batch.scenes.edges.tolist() == edges
 
 
-@pytest.mark.parametrize("rows", [[4, 0, 4, 2], [1], [5, 1]])
-def test_resident_and_streamed_scenes_are_the_same(tmp_path, monkeypatch, rows):
-    monkeypatch.setattr(scenes, "_READ_AT_ONCE", 2)
-    counts = (3, 1, 5, 0, 2, 7)
-    store = toy.write_store(tmp_path, [toy.random_scene(str(n), n, n) for n in counts])
-    used = np.array([0, 1, 2, 4, 5])
-    resident, streamed = SceneBank(store, used, CPU, None), SceneBank(store, used, CPU, 0)
-    assert resident.resident and not streamed.resident
-    batch = resident.batch(np.array(rows))
-    torch.testing.assert_close(batch, streamed.batch(np.array(rows)), rtol=0, atol=0)
-    assert batch.present.sum(1).tolist() == [max(int(list(store)[row]), 1) for row in rows]
-
-
-def test_boxes_become_shares_of_the_image(tmp_path):
+def test_boxes_become_shares_of_the_image():
     box, vector = np.array([[20, 10, 120, 35]]), np.ones((1, len(toy.LABELS)))
-    store = toy.write_store(tmp_path, [Scene("a", 200, 100, box, np.array([0.9]), vector)])
+    batch = SceneBatch.of([Scene("a", 200, 100, box, np.array([0.9]), vector)])
     expected = [0.1, 0.1, 0.6, 0.35, 0.5, 0.25, 0.125, np.log(2), 0.9]
-    assert read_scenes(store, ["a"], CPU).boxes[0, 0].tolist() == pytest.approx(expected)
+    assert batch.boxes[0, 0].tolist() == pytest.approx(expected)

@@ -2,7 +2,7 @@ import pytest
 
 from scenemill.schema.program import linearize
 from scenemill.store.examples import Column
-from scenemill.train.reasoner.concepts import NONE, OTHER, UNKNOWN_FIRST, UNKNOWN_SECOND, Term
+from scenemill.train.reasoner.concepts import NONE, OTHER, UNKNOWN, Term
 from scenemill.train.reasoner.encoding import Encoder
 from scenemill.train.reasoner.tabulate import build_table, tally
 from tests.train.reasoner import toy
@@ -39,12 +39,13 @@ def test_answers_keep_the_spellings_of_training_answers_and_graphs():
     ],
 )
 def test_a_concept_is_tied_to_the_column_of_its_sense(term, column):
-    assert TABLE.concepts[TERMS.index(term)].column == column
+    assert TABLE.concepts[TERMS.index(term)].columns == ((column,) if column >= 0 else ())
 
 
 def test_a_hypernym_stands_for_its_hyponyms():
     animal = TABLE.concepts[TERMS.index(Term("name", "animal"))]
-    assert {toy.LABELS[column] for column in animal.hyponym_columns} == {"cat", "goose"}
+    assert {toy.LABELS[column]: share for column, share in animal.kin} == {"cat": 1, "goose": 1}
+    assert TABLE.concepts[TERMS.index(Term("name", "cat"))].hypernyms == (TERMS.index(animal.term),)
 
 
 @pytest.mark.parametrize(
@@ -78,7 +79,7 @@ def test_a_step_takes_its_category_from_the_ontology(tree, category):
     assert TABLE.categories[root(tree)[Column.CATEGORY]] == category
 
 
-def test_unknown_options_stay_apart():
-    row = root(node("query", CAT, concepts="mauve|teal"))
+def test_the_shards_hold_an_unknown_option_as_a_catch_all():
+    row = root(node("query", CAT, concepts="red|teal"))
     found = row[[Column.CONCEPT, Column.FIRST_OPTION, Column.SECOND_OPTION]]
-    assert found.tolist() == [NONE, UNKNOWN_FIRST, UNKNOWN_SECOND]
+    assert found.tolist() == [NONE, TERMS.index(Term("attribute", "red")), UNKNOWN]

@@ -1,28 +1,15 @@
 import math
 from dataclasses import replace
 
-import numpy as np
 import pytest
 import torch
 
 from scenemill.schema.errors import InputError
-from scenemill.store.examples import Examples
-from scenemill.train.cco.executor import RULED_OUT
 from scenemill.train.reasoner import training
-from scenemill.train.reasoner.encoding import Encoder
+from scenemill.train.reasoner.model import RULED_OUT
 from scenemill.train.reasoner.training import answer_loss, choose_validation, train_reasoner
 from tests.train.reasoner import toy
-
-
-def examples(count, images):
-    questions = [toy.QUESTIONS[index % len(toy.QUESTIONS)] for index in range(count)]
-    encoder = Encoder(toy.TABLE)
-    return Examples(
-        encoder.programs([question.program for question in questions]),
-        np.arange(count) % images,
-        encoder.answers([question.answer for question in questions]),
-        np.arange(count) % 3 > 0,
-    )
+from tests.train.reasoner.toy import examples
 
 
 def test_the_balanced_part_of_a_large_val_judges():
@@ -47,21 +34,38 @@ def test_the_loss_adds_up_the_right_answers_that_are_allowed():
     assert answer_loss(logits, right).item() == pytest.approx(-math.log(2 / 3 * 1 / 3) / 2)
 
 
-def test_a_resumed_or_streamed_training_ends_with_the_same_weights(tmp_path, monkeypatch):
+@pytest.mark.parametrize("model", ["cco", "fol"])
+def test_a_resumed_or_streamed_training_ends_with_the_same_weights(tmp_path, monkeypatch, model):
     store = toy.write_store(tmp_path / "s", [toy.random_scene(str(n), n, n) for n in range(5)])
-    fit = training.fit
+    fit, sizes = training.fit, []
 
     def weights(scratch, **changes):
-        settings = toy.small_settings(epochs=2, batch_size=8, **changes)
+        settings = toy.small_settings(
+            model=model, pretraining_epochs=1, epochs=2, batch_size=8, **changes
+        )
         data = examples(30, 5), examples(10, 5)
-        model, history = train_reasoner(toy.TABLE, *data, store, settings, tmp_path / scratch)
-        return model.state_dict(), history.losses[-1], history.scores
+        trained, history = train_reasoner(toy.TABLE, *data, store, settings, tmp_path / scratch)
+        return trained.state_dict(), history.losses[-1], history.scores
+
+    def interrupted(job, scratch):
+        sizes.append(job.steps)
+        if len(sizes) == 2:  # the pre-training goes on to its end
+            return fit(job, scratch)
+        fit(replace(job, steps=2, validate=None, checkpoint_seconds=0), scratch)
+        raise KeyboardInterrupt
 
     expected = weights("whole")
     torch.testing.assert_close(weights("streamed", resident_gigabytes=0), expected, rtol=0, atol=0)
     with monkeypatch.context() as patch:
-        cut_short = {"steps": 3, "validate": None, "checkpoint_seconds": 0}
-        patch.setattr(training, "fit", lambda job, to: fit(replace(job, **cut_short), to))
-        weights("resumed")
-    assert (tmp_path / "resumed" / "checkpoint.safetensors").exists()
+        patch.setattr(training, "fit", interrupted)
+        for _ in ("in pre-training", "in fine-tuning"):
+            with pytest.raises(KeyboardInterrupt):
+                weights("resumed")
+    assert sizes == [4, 4, 2 * 3]  # all 30 questions, then the 20 balanced ones
     torch.testing.assert_close(weights("resumed"), expected, rtol=0, atol=0)
+
+
+def test_training_needs_balanced_questions(tmp_path):
+    unbalanced = examples(1, 1)
+    with pytest.raises(InputError, match="no training question is balanced"):
+        train_reasoner(toy.TABLE, unbalanced, unbalanced, None, toy.small_settings(), tmp_path)

@@ -1,16 +1,21 @@
 """A few labels, a program of every kind, and random scenes."""
 
+import random
+from dataclasses import replace
+
 import numpy as np
 
 from scenemill.featurize.settings import VocabularySettings
 from scenemill.featurize.vocabulary import build_vocabulary
-from scenemill.schema.program import Node, Operation, linearize
+from scenemill.schema.program import SIGNATURES, Node, Operation, linearize
 from scenemill.schema.question import ProgramQuestion
 from scenemill.schema.scene import Scene
 from scenemill.schema.vocabulary import Ontology
 from scenemill.store.dataset import Dataset
+from scenemill.store.examples import Examples
 from scenemill.store.scenes import SceneStore, describe_store, write_scenes
 from scenemill.store.shards import ShardWriter
+from scenemill.train.reasoner.encoding import Encoder
 from scenemill.train.reasoner.settings import ReasonerSettings
 from scenemill.train.reasoner.tabulate import build_table, tally
 
@@ -70,6 +75,42 @@ QUESTIONS = [ProgramQuestion(name, "0", "", CASES[name][1], PROGRAMS[name]) for 
 TABLE = build_table(VOCABULARY, ONTOLOGY, [tally(QUESTIONS)])
 
 
+def random_tree(rng, operation, words, attributes, depth=2):
+    signature = SIGNATURES[operation]
+    inputs = []
+    for kind in signature.inputs:
+        fitting = [other for other in Operation if SIGNATURES[other].output == kind]
+        child = rng.choice(fitting) if depth else {"objects": "select", "truth": "exist"}[kind]
+        inputs.append(random_tree(rng, Operation(child), words, attributes, max(depth - 1, 0)))
+    allowed = {"never": [""], "optional": ["", *attributes], "always": attributes}
+    return Node(
+        operation,
+        rng.choice(allowed[signature.attribute]),
+        tuple(rng.sample(words, rng.choice(signature.concepts))),
+        signature.negatable and rng.random() < 0.5,
+        tuple(inputs),
+    )
+
+
+def random_programs(each, **vocabulary):
+    rng = random.Random(0)
+    last = [operation for operation in Operation if SIGNATURES[operation].output != "objects"]
+    programs = [linearize(random_tree(rng, operation, **vocabulary)) for operation in last * each]
+    assert {step.operation for program in programs for step in program} == set(Operation)
+    return programs
+
+
+def examples(count, images):
+    questions = [QUESTIONS[index % len(QUESTIONS)] for index in range(count)]
+    encoder = Encoder(TABLE)
+    return Examples(
+        encoder.programs([question.program for question in questions]),
+        np.arange(count) % images,
+        encoder.answers([question.answer for question in questions]),
+        np.arange(count) % 3 > 0,
+    )
+
+
 def small_settings(**changes):
     sizes = {"embedding_size": 16, "hidden_size": 8, "pair_size": 6, "tie_to_labels": True}
     return ReasonerSettings(**sizes | changes)
@@ -91,6 +132,14 @@ def random_scene(image_id, boxes, seed):
     made = scene(image_id, [("cat", "red")] * boxes, seed)
     made.vectors[:] = np.random.default_rng(seed).random(made.vectors.shape) ** 4
     return made
+
+
+def with_random_edges(scene):
+    """Some pairs get two relations."""
+    count = len(scene.boxes)
+    limits = [count, len(TABLE.relations), count]
+    edges = np.random.default_rng(count).integers(0, limits, (3 * count, 3)) if count else []
+    return replace(scene, relations=np.array(edges, np.int32).reshape(-1, 3))
 
 
 def write_store(folder, scenes, kind="symbolic", vocabulary=VOCABULARY):

@@ -1,0 +1,170 @@
+"""Both reasoners against their plain versions, and the laws that both keep."""
+
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from scenemill.schema.program import Operation, linearize
+from scenemill.store.examples import Column
+from scenemill.store.scenes import SceneLayout
+from scenemill.train.reasoner import tensors
+from scenemill.train.reasoner.encoding import Encoder
+from scenemill.train.reasoner.model import RULED_OUT
+from scenemill.train.reasoner.models import build_model, execute
+from scenemill.train.reasoner.scenes import SceneBatch
+from tests.train.cco.plain import PlainCco
+from tests.train.fol.plain import PlainFol
+from tests.train.reasoner import toy
+
+ENCODER = Encoder(toy.TABLE)
+SCENES = [toy.random_scene(str(i), count, i) for i, count in enumerate((4, 2, 6, 1, 0))]
+GOLD = list(map(toy.with_random_edges, SCENES))
+CCO, FOL = {"model": "cco"}, {"model": "fol", "top_down": True}
+both = pytest.mark.parametrize("kind", [CCO, FOL], ids=["cco", "fol"])
+
+
+def new_model(scenes="gold", **changes):
+    torch.manual_seed(0)
+    layout = SceneLayout(scenes, len(toy.LABELS), toy.TABLE.vocabulary)
+    model = build_model(toy.TABLE, toy.small_settings(**changes), layout)
+    model.start_from_words()
+    return model.double()
+
+
+def shaken_model(scenes="gold", **changes):
+    """No parameter keeps a starting value that could hide a fault."""
+    model = new_model(scenes, **changes)
+    for parameter in model.parameters():
+        parameter.data += 0.2 * torch.randn_like(parameter)
+    return model
+
+
+def batch_of(scenes):
+    batch = SceneBatch.of(scenes)
+    return SceneBatch.at(batch.held._replace(boxes=batch.held.boxes.double()), batch.rows)
+
+
+def gradients(model, scores):
+    mixed = scores @ torch.linspace(-1, 2, len(scores), dtype=scores.dtype)
+    names, parameters = zip(*model.named_parameters(), strict=True)
+    found = torch.autograd.grad(mixed, parameters, materialize_grads=True)
+    return dict(zip(names, found, strict=True))
+
+
+def assert_equals_plain(model, programs, scenes):
+    plain = PlainCco if model.settings.model == "cco" else PlainFol
+    fast = execute(model, ENCODER.programs(programs), batch_of(scenes)).logits
+    slow = torch.stack(
+        [
+            plain(model, ENCODER.programs([program]).steps, batch_of([scene])).logits()
+            for program, scene in zip(programs, scenes, strict=True)
+        ]
+    )
+    allowed = slow > RULED_OUT / 2
+    assert torch.equal(fast > RULED_OUT / 2, allowed)
+    close = {"rtol": 1e-5, "atol": 1e-5}
+    torch.testing.assert_close(fast[allowed], slow[allowed], **close)
+    found, expected = (gradients(model, logits[allowed]) for logits in (fast, slow))
+    torch.testing.assert_close(found, expected, **close)
+
+
+def test_the_cases_cover_every_operation_and_a_node_with_two_parents():
+    used = {step.operation for program in toy.PROGRAMS.values() for step in program}
+    assert used == set(Operation)
+    inputs = [index for step in toy.PROGRAMS["intersect"] for index in step.inputs]
+    assert len(inputs) > len(set(inputs))
+
+
+@both
+@pytest.mark.parametrize("case", toy.PROGRAMS)
+def test_each_operation_equals_the_plain_version(kind, case):
+    assert_equals_plain(shaken_model(**kind), [toy.PROGRAMS[case]] * 2, [GOLD[0], GOLD[2]])
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"concepts": "normalised", "merges": "averaged", "tie_to_labels": False},
+        {"concepts": "normalised"},
+        {"concepts": "unnormalised", "tie_to_labels": False},
+        {"merges": "averaged"},
+        {"tie_to_labels": False},
+        {"model": "fol", "tie_to_labels": False},
+        FOL,
+    ],
+)
+@pytest.mark.parametrize("piece", [300, tensors.CPU_PIECE])
+def test_a_mixed_batch_equals_the_plain_version(changes, piece, monkeypatch):
+    monkeypatch.setattr(tensors, "CPU_PIECE", piece)
+    programs = list(toy.PROGRAMS.values())
+    # A lone box relates to nothing, and the plain formulas have no logarithm of that zero.
+    usable = SCENES[:3] if "model" in changes else SCENES
+    scenes = [usable[index % len(usable)] for index in range(len(programs))]
+    assert_equals_plain(shaken_model("symbolic", embedding_size=6, **changes), programs, scenes)
+
+
+@both
+@settings(max_examples=15)
+@given(st.lists(st.tuples(st.sampled_from(list(toy.PROGRAMS)), st.integers(0, 4)), min_size=1))
+def test_neither_padding_nor_neighbours_change_a_score(kind, questions):
+    model = shaken_model(**kind)
+    programs = [toy.PROGRAMS[case] for case, _ in questions]
+    scenes = [GOLD[image] for _, image in questions]
+    batch = batch_of(scenes)
+    for vectors, boxes, count in zip(*batch.held[:3], strict=True):
+        vectors[count:], boxes[count:] = 0.7, 0.3
+    together = execute(model, ENCODER.programs(programs), batch).logits
+    for row, program, scene in zip(together, programs, scenes, strict=True):
+        alone = execute(model, ENCODER.programs([program]), batch_of([scene])).logits[0]
+        torch.testing.assert_close(row.clamp_min(-1e6), alone.clamp_min(-1e6))
+
+
+@both
+def test_any_program_has_finite_gradients_on_any_scene(kind):
+    model = shaken_model(**kind).float()
+    words, attributes = ["cat", "red", "holding", "okapi"], ["name", "color", "mood"]
+    programs = toy.random_programs(5, words=words, attributes=attributes)
+    scenes = SceneBatch.of([GOLD[index % 5] for index in range(len(programs))])
+    logits = execute(model, ENCODER.programs(programs), scenes).logits
+    assert (logits.amax(1) > RULED_OUT / 2).all()
+    found = gradients(model, logits[logits > RULED_OUT / 2])
+    assert all(gradient.isfinite().all() for gradient in found.values())
+
+
+@both
+def test_the_order_of_options_changes_nothing(kind):
+    programs = ENCODER.programs([toy.PROGRAMS["options"]] * 2)
+    options = [Column.FIRST_OPTION, Column.SECOND_OPTION]
+    programs.steps[0, options] = programs.steps[0, options[::-1]]
+    logits = execute(shaken_model(**kind), programs, batch_of([GOLD[0]] * 2)).logits
+    torch.testing.assert_close(logits[0], logits[1])
+
+
+@both
+def test_tied_concepts_answer_before_any_training(kind):
+    scene = toy.scene("0", [("cat", "black"), ("bag", "orange"), ("orange", "red")])
+    model = new_model("symbolic", embedding_size=64, **kind)
+    names = ("animal", "bag", "orange")
+    programs = [linearize(toy.node("query", toy.select(name), attribute="color")) for name in names]
+    best = execute(model, ENCODER.programs(programs), batch_of([scene] * 3)).logits
+    spellings = model.spelling.spellings[best.argmax(1)]
+    assert [toy.TABLE.spellings[index] for index in spellings] == ["black", "orange", "red"]
+
+
+def test_top_down_calibration_starts_by_changing_nothing():
+    programs, scenes = ENCODER.programs(list(toy.PROGRAMS.values())), [GOLD[2]] * len(toy.PROGRAMS)
+    base, calibrated = (
+        execute(new_model(model="fol", top_down=on), programs, batch_of(scenes)).logits
+        for on in (False, True)
+    )
+    torch.testing.assert_close(base, calibrated)
+
+
+def test_the_large_product_equals_the_plain_one():
+    torch.manual_seed(0)
+    given = [torch.randn(shape, requires_grad=True) for shape in ((40, 30, 300), (90, 300), (90,))]
+    results = [product(*given) for product in (tensors.dense, torch.nn.functional.linear)]
+    slopes = [torch.autograd.grad(result.sin().sum(), given) for result in results]
+    assert "Squeeze" in results[0].grad_fn.name()  # it took the other road
+    torch.testing.assert_close((results[0], slopes[0]), (results[1], slopes[1]), atol=1e-2, rtol=0)

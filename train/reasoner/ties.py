@@ -1,0 +1,97 @@
+"""Concepts tied to the detector's own labels, so that they mean something before any training."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from scenemill.store.examples import Column, Programs
+from scenemill.train.reasoner.concepts import ConceptTable
+from scenemill.train.reasoner.encoding import OPERATIONS
+from scenemill.train.reasoner.placement import PlacementTies
+from scenemill.train.reasoner.scenes import SceneBatch
+from scenemill.train.reasoner.tensors import piece_length, slices, upload
+
+FLOOR = 0.01
+EVEN = 0.1
+"""The probability of a label that speaks neither for its concept nor against it."""
+
+
+def strength(probabilities: Tensor) -> Tensor:
+    """Probabilities on the scale of scores, where adding is conjunction."""
+    return ((probabilities + FLOOR) / EVEN).log()
+
+
+class LabelTies(nn.Module):
+    """Adds `scale * strength(p) + offset` to a score; p is what the concept's labels hold."""
+
+    membership: Tensor
+    tied: Tensor
+    own_columns: Tensor
+    own_shares: Tensor
+    kinds: Tensor
+
+    def __init__(self, table: ConceptTable) -> None:
+        super().__init__()
+        count = len(table.concepts)
+        membership = np.zeros((count, len(table.labels)), np.float32)
+        kinds = np.zeros((count, count), bool)
+        widest = max(1, *(len(concept.columns) for concept in table.concepts))
+        own_columns = np.zeros((count, widest), np.int64)
+        own_shares = np.zeros((count, widest), np.float32)  # zero on padding
+        for index, concept in enumerate(table.concepts):
+            own_columns[index, : len(concept.columns)] = concept.columns
+            own_shares[index, : len(concept.columns)] = 1
+            for column, share in concept.kin:
+                membership[index, column] = share
+            membership[index, list(concept.columns)] = 1
+            kinds[list(concept.hypernyms), index] = True
+        buffers = {
+            "membership": membership,
+            "tied": membership.any(1),
+            "own_columns": own_columns,
+            "own_shares": own_shares,
+            "kinds": kinds,
+        }
+        for name, array in buffers.items():
+            self.register_buffer(name, torch.from_numpy(array), persistent=False)
+        self.scales = nn.Parameter(torch.ones(len(OPERATIONS), 2))  # plain and negated
+        self.offsets = nn.Parameter(torch.zeros(len(OPERATIONS), 2))
+        self.placement = PlacementTies(table)
+        self.fitting = nn.Parameter(torch.tensor([3.0, -3.0]))
+
+    def probabilities(self, programs: Programs, scenes: SceneBatch) -> Tensor:
+        """(steps, boxes): how much of each box's labels stands for each step's concept."""
+        grid = np.zeros((len(programs), programs.lengths.max()), np.int64)
+        places = programs.owners * grid.shape[1] + programs.positions
+        grid.flat[places] = programs.steps[:, Column.CONCEPT]
+        concepts = upload(grid, scenes.device)
+        length = piece_length(scenes.width * self.membership.shape[1], scenes.device)
+        found = [
+            self.membership[concepts[part]] @ scenes.take(part).vectors.mT
+            for part in slices(len(grid), length)
+        ]
+        return torch.cat(found).flatten(0, 1).index_select(0, upload(places, scenes.device))
+
+    def of_uses(
+        self, operations: Tensor, concepts: Tensor, negated: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """The scale and the offset of each use of a concept; zeros for one without labels."""
+        tied = self.tied[concepts]
+        scales = self.scales[operations, negated] * (1 - 2 * negated)
+        return scales * tied, self.offsets[operations, negated] * tied
+
+    def of_answers(self, operation: int, vectors: Tensor, concepts: Tensor) -> Tensor:
+        """(..., K) from scene vectors (..., labels). Kin do not count: a dog is a `dog`."""
+        places, shares = self.own_columns[concepts], self.own_shares[concepts]
+        own = vectors.index_select(-1, places.flatten()).unflatten(-1, places.shape)
+        strengths = strength((own * shares).sum(-1))
+        return (self.scales[operation, 0] * strengths + self.offsets[operation, 0]) * shares[:, 0]
+
+    def of_subjects(self, subjects: Tensor) -> Tensor:
+        """(n, concepts), from `subjects_of`.
+
+        "Which animal is by the man?" is answered with a kind of animal, not `animal` or `man`.
+        """
+        kinds = self.kinds[subjects[:, 0]]
+        named = torch.zeros_like(kinds).scatter_(1, subjects, True)
+        return self.fitting[0] * kinds + self.fitting[1] * named
