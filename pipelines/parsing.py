@@ -94,7 +94,7 @@ def parse_file(
         questions.absolute(), "object", _claim(out, questions, model) / "unpacked.json", _SPAN_BYTES
     )
     total = sum(span.count for span in spans)
-    parallel = total > _PARALLEL_QUESTIONS
+    parallel = total > _PARALLEL_QUESTIONS and execution.workers > 1
     tasks = {
         shard_name(i): partial(_parse_span, model, span, parallel) for i, span in enumerate(spans)
     }

@@ -16,6 +16,7 @@ FIRST_WORD = PLURAL + 1
 
 _TOKEN = re.compile(rf"'?{WORD.pattern}|,")
 _SPACE_BEFORE_MARK = re.compile(r" (?=[,'])")
+_PLURAL_ALREADY = re.compile(r"[^aisu]s$")
 _A_BEFORE_VOWEL = re.compile(r"\ba(?= (?:[aeio]|u(?!ni|te)))")
 
 
@@ -40,9 +41,13 @@ class Wordings:
                 copied = tokens[slice(*span_bounds(span))]
                 words.append(" ".join(text for text in copied if not is_structure(text)))
             elif action == PLURAL:
-                name = words[-1]
-                words[-1] = name and (self.plurals.get(name) or plural_of(name) or name)
+                words[-1] = self._plural(words[-1])
             elif action != END:
                 words.append(self.words[action - FIRST_WORD])
         text = _A_BEFORE_VOWEL.sub("an", " ".join(filter(None, words)))
         return _SPACE_BEFORE_MARK.sub("", text).capitalize() + "?"
+
+    def _plural(self, name: str) -> str:
+        if not name or _PLURAL_ALREADY.search(name):
+            return name
+        return self.plurals.get(name) or plural_of(name) or name

@@ -31,9 +31,10 @@ class Pretrained(nn.Module):
         config = library.AutoConfig.for_model(**description.config)
         self.description = description
         self.width: int = config.hidden_size
-        self.model: Any = model or library.AutoModel.from_config(config)
+        encoder: Any = model or library.AutoModel.from_config(config)
         # Pieces that training never meets stay comparable with those that it does.
-        self.model.get_input_embeddings().requires_grad_(False)
+        encoder.get_input_embeddings().requires_grad_(False)
+        self.model: nn.Module = encoder
         self._tokenizer = Tokenizer.from_str(description.tokenizer)
         self._tokenizer.no_padding()
         self._opening, self._closing = self._tokenizer.encode("").ids

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from scenemill.parse.seq2graph.encoder import UNKNOWN_FEATURE, Encoder, pad
 from scenemill.parse.seq2graph.grammar import COPY, END, END_SLOT, span_bounds, span_number
+from scenemill.train.distributed import own_rows
 from scenemill.train.loop import shuffled_batches
 from scenemill.train.parser.examples import Example, Examples, Phrases
 from scenemill.train.parser.settings import Size
@@ -59,7 +60,8 @@ class Batches:
         size = len(drawn) / parts
         chunks = [drawn[int(n * size) : math.ceil((n + 1) * size)] for n in range(parts)]
         chance.shuffle(chunks)
-        return [self._collate(chunk, generator) for chunk in chunks]
+        own = ([chunk[row] for row in own_rows(np.arange(len(chunk)))] for chunk in chunks)
+        return [self._collate(chunk, generator) for chunk in own]
 
     def _collate(self, examples: list[Example], generator: np.random.Generator) -> Batch:
         words, slots, actions, spans, _ = zip(*examples, strict=True)

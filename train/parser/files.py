@@ -1,6 +1,5 @@
 """Training and testing straight from GQA's question files."""
 
-import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import batched
@@ -8,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from scenemill.featurize.lemmas import name_lemma
-from scenemill.parse.generator.writer import QuestionWriter
+from scenemill.locations import remove_tree
+from scenemill.parse.generator.writer import WRITER, QuestionWriter
 from scenemill.parse.gqa import written_tree
 from scenemill.parse.seq2graph.words import question_fault, split_words
 from scenemill.schema.errors import InputError, Reject
@@ -17,7 +17,10 @@ from scenemill.schema.question import ProgramQuestion, Question
 from scenemill.sources.gqa import read_questions
 from scenemill.sources.json_spans import stream_spans
 from scenemill.store.dataset import MANIFEST, Figures
-from scenemill.store.files import write_json
+from scenemill.store.files import read_json, sha256, write_json
+from scenemill.store.shards import SCRATCH
+from scenemill.train.curves import TENSORBOARD
+from scenemill.train.distributed import world_size
 from scenemill.train.parser.job import SETTINGS, train_both
 from scenemill.train.parser.scoring import Scorecard, round_trip
 from scenemill.train.parser.seen import digest, read_seen
@@ -26,6 +29,7 @@ from scenemill.train.parser.settings import ParserTraining
 
 REJECTS = "rejects.json"
 
+_INPUTS = f"{SCRATCH}/inputs.json"
 _CHUNK = 50_000
 _ROUND_TRIPS = 10_000
 
@@ -34,15 +38,14 @@ def train_on_files(
     train: Sequence[Path], val: Path | None, settings: ParserTraining, folder: Path
 ) -> Figures:
     """Writes a parser's folder. Returns how every question was used, and any scores on `val`."""
-    ours = (folder / SETTINGS).is_file() and not (folder / MANIFEST).exists()
-    if folder.exists() and not ours and (folder.is_file() or any(folder.iterdir())):
-        raise InputError(f"{folder}: already holds something else; name a new folder")
+    if world_size() > 1:
+        raise InputError("under torchrun, train with `scenemill run RECIPE --only parser`")
     rejects: list[Reject] = []
     selection = Selection(_pool(train, rejects), _pool([val], rejects) if val else None, settings)
-    folder.mkdir(parents=True, exist_ok=True)  # fails now, not after the training
-    with tempfile.TemporaryDirectory() as scratch:
-        figures = train_both(selection, folder, Path(scratch))
+    _claim(folder, [*map(sha256, train), sha256(val) if val else None, repr(settings)])
+    figures = train_both(selection, folder)
     write_json(folder / REJECTS, rejects)
+    remove_tree(folder / SCRATCH)
     return figures | dict(selection.counts) | _reasons(rejects)
 
 
@@ -84,6 +87,19 @@ def read_golden(path: Path, rejects: list[Reject]) -> Iterator[tuple[Question, N
                 yield question, written_tree(question.semantic, name_lemma)
             except ProgramError as error:
                 rejects.append(Reject(path.name, question.question_id, error.reason, error.detail))
+
+
+def _claim(folder: Path, inputs: list[str | None]) -> None:
+    """Keeps an interrupted training of the same inputs, and clears the way of any other."""
+    interrupted = (folder / _INPUTS).is_file()
+    if interrupted and read_json(folder / _INPUTS, list) == inputs:
+        return
+    if interrupted or ((folder / SETTINGS).is_file() and not (folder / MANIFEST).exists()):
+        for part in (SCRATCH, TENSORBOARD, WRITER):
+            remove_tree(folder / part)
+    elif folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise InputError(f"{folder}: already holds something else; name a new folder")
+    write_json(folder / _INPUTS, inputs)
 
 
 def _pool(paths: Sequence[Path], rejects: list[Reject]) -> Pool:

@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from scenemill.parse.seq2graph.grammar import COPY, END
 from scenemill.parse.seq2graph.network import Network
+from scenemill.store.shards import SCRATCH
 from scenemill.train.checkpoint import History
 from scenemill.train.loop import Training, fit, warmup_then_linear_decay
 from scenemill.train.parser.batches import Batch, Batches
@@ -26,10 +27,13 @@ def fit_network(
     examples: Examples,
     settings: ParserTraining,
     size: Size,
-    scratch: Path,
+    folder: Path,
     validate: Callable[[], float] | None = None,
 ) -> History:
-    """Leaves the weights that `validate` scores best; without it, the last."""
+    """Leaves the weights that `validate` scores best; without it, the last.
+
+    `folder` gets the curves, and in its scratch the checkpoint.
+    """
     groups = _parameter_groups(network, settings.pretrained_learning_rate)
     optimizer = torch.optim.AdamW(
         groups, size.learning_rate, betas=(0.9, 0.98), weight_decay=size.weight_decay, fused=True
@@ -47,7 +51,7 @@ def fit_network(
         validate=validate,
         validate_steps=size.validate_steps,
     )
-    return fit(training, scratch / title)
+    return fit(training, folder / SCRATCH)
 
 
 def loss(network: Network, batch: Batch) -> Tensor:

@@ -8,12 +8,15 @@ from statistics import fmean
 
 import torch
 
-from scenemill.parse.generator.writer import QuestionWriter
+from scenemill.locations import remove_tree
+from scenemill.parse.generator.writer import WRITER, QuestionWriter
 from scenemill.parse.seq2graph.parser import Parser
 from scenemill.schema.errors import InputError
 from scenemill.schema.question import ProgramQuestion
 from scenemill.store.dataset import Figures
 from scenemill.store.files import write_json
+from scenemill.store.shards import SCRATCH
+from scenemill.train.distributed import is_main
 from scenemill.train.parser.fitting import fit_network
 from scenemill.train.parser.parsing_examples import ParsingExamples
 from scenemill.train.parser.scoring import exact_match
@@ -27,11 +30,12 @@ from scenemill.train.parser.writing_examples import WritingExamples
 HISTORY = "history.json"
 SETTINGS = "training.json"
 
+_FINISHED = f"{SCRATCH}/parser-finished.json"  # so a resume goes straight to the writer
 _MINED_QUESTIONS = 50_000
 
 
-def train_both(selection: Selection, folder: Path, scratch: Path) -> Figures:
-    """Leaves a folder that `Parser.load` and `QuestionWriter.load` read."""
+def train_both(selection: Selection, folder: Path) -> Figures:
+    """Leaves a folder that `Parser.load` and `QuestionWriter.load` read. It can be resumed."""
     settings = selection.settings
     parsing, writing = make_examples(selection.training())
     if not parsing:
@@ -40,10 +44,13 @@ def train_both(selection: Selection, folder: Path, scratch: Path) -> Figures:
     if not writing:
         cause = "no train question has the concepts of its program among its words"
         raise InputError(f"{selection.train.source}: {cause}")
-    parser = train_parser(parsing, selection.validation, settings, folder, scratch)
-    writer = train_writer(writing, parser, settings, scratch)
+    parser = train_parser(parsing, selection.validation, settings, folder)
+    writer = train_writer(writing, parser, settings, folder)
+    if not is_main():
+        return {}
     writer.save(folder)
     write_seen(folder, selection.seen)
+    remove_tree(folder / WRITER / SCRATCH)
     figures: Figures = {"questions": len(parsing)}
     if validation := selection.validation:
         part = "val" if selection.validated_on == "val" else "held_back"
@@ -71,25 +78,29 @@ def train_parser(
     validation: Sequence[ProgramQuestion],
     settings: ParserTraining,
     folder: Path,
-    scratch: Path,
 ) -> Parser:
     """Leaves in `folder` the checkpoint that is best on `validation`; with none, the last."""
+    if (folder / _FINISHED).is_file():
+        return Parser.load(folder)
     parser, size = initial_parser(examples, settings), settings.size(len(examples))
     validate = partial(exact_match, parser, validation) if validation else None
-    history = fit_network("parser", parser.network, examples, settings, size, scratch, validate)
+    history = fit_network("parser", parser.network, examples, settings, size, folder, validate)
+    if not is_main():
+        return parser
     parser.save(folder)
     used = settings.model_copy(update=size._asdict())
     write_json(folder / SETTINGS, used.model_dump(exclude={"word_vectors", "pretrained_folder"}))
     write_json(folder / HISTORY, history)
+    write_json(folder / _FINISHED, True)
     return parser
 
 
 def train_writer(
-    examples: WritingExamples, parser: Parser, settings: ParserTraining, scratch: Path
+    examples: WritingExamples, parser: Parser, settings: ParserTraining, folder: Path
 ) -> QuestionWriter:
     """A network of the parser's kind, trained alike, the other way round."""
     torch.manual_seed(settings.seed)
     size = settings.size(len(examples))
     writer = QuestionWriter(size.architecture, examples.wordings(), parser)
-    fit_network("writer", writer.network, examples, settings, size, scratch)
+    fit_network("writer", writer.network, examples, settings, size, folder / WRITER)
     return writer

@@ -72,7 +72,7 @@ def test_a_swap_changes_the_question_and_its_program_alike(ask):
 
 
 def test_the_writers_actions_spell_its_question(ask):
-    said = [("man", "men"), ("teddy bear", "teddy bears"), ("sofa", "long seat"), ("shorts", "")]
+    said = [("man", "men"), ("teddy bear", "teddy bears"), ("sofa", "divan"), ("shorts", "")]
     questions = [*(ask.color(*pair) for pair in said), ask.both("dog", "white", "blue")]
     _, examples = make_examples(questions)
     wordings = examples.wordings()
@@ -80,6 +80,6 @@ def test_the_writers_actions_spell_its_question(ask):
         wordings.spell(zip(row.actions, row.spans, strict=True), spelled(examples, row))
         for row in (examples[row] for row in range(len(examples)))
     ]
-    assert texts == [question.text for question in questions if "seat" not in question.text]
+    assert texts == [question.text for question in questions if "divan" not in question.text]
     assert wordings.plurals == {"man": "men", "teddy bear": "teddy bears"}
     assert not {"men", "teddy", "dog", "white"} & set(wordings.words)

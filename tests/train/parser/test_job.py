@@ -23,7 +23,7 @@ SMALL = ParserTraining(
 
 def train(questions, folder, **changes):
     pool = Pool("train", len(questions), questions)
-    train_both(Selection(pool, None, SMALL.model_copy(update=changes)), folder, folder / "scratch")
+    train_both(Selection(pool, None, SMALL.model_copy(update=changes)), folder)
     return QuestionWriter.load(folder)
 
 

@@ -43,7 +43,7 @@ def test_a_word_gets_the_mean_of_its_pieces_however_it_is_padded(ask, bert, tmp_
 def test_the_trained_folder_needs_the_pretrained_one_no_more(ask, bert, tmp_path, rate):
     chosen = settings(pretrained_folder=tmp_path / "bert", pretrained_learning_rate=rate)
     examples, _ = make_examples(ask.many())
-    trained = train_parser(examples, [], chosen, tmp_path / "parser", tmp_path / "scratch")
+    trained = train_parser(examples, [], chosen, tmp_path / "parser")
     shutil.rmtree(tmp_path / "bert")
     loaded = Parser.load(tmp_path / "parser")
     assert loaded.parse(TEXTS) == trained.parse(TEXTS)

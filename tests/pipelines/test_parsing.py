@@ -1,0 +1,80 @@
+import json
+
+import apache_beam as beam
+import pytest
+import torch
+from apache_beam.testing.util import assert_that, equal_to
+
+from scenemill.parse.seq2graph.lexicon import Lexicon
+from scenemill.parse.seq2graph.parser import Parser
+from scenemill.parse.seq2graph.settings import Architecture
+from scenemill.pipelines import parsing
+from scenemill.pipelines.execution import Execution
+from scenemill.pipelines.parsing import PARSED, ParsedQuestion, ParseQuestions, parse_file
+from scenemill.schema.errors import InputError, Reject
+from scenemill.schema.question import Question
+from scenemill.store.shards import REJECTS, receipt_path
+
+TEXTS = {f"{n:02d}": f"Is the thing{n} {'very ' * (n % 3)}red?" for n in range(30)}
+ALONE = Execution(workers=1)
+
+
+def save_parser(folder, seed=0):
+    torch.manual_seed(seed)
+    parser = Parser(Architecture(width=8), Lexicon(("red",), (("attribute", "name"),), {}, {}))
+    parser.save(folder)
+    return [parsed.program for parsed in parser.parse(list(TEXTS.values()))]
+
+
+@pytest.fixture
+def paths(tmp_path, monkeypatch):
+    monkeypatch.setattr(parsing, "_SPAN_BYTES", 500)
+    records = {key: {"question": text, "imageId": "1"} for key, text in TEXTS.items()}
+    records |= {"empty": {"question": "?", "imageId": "1"}, "broken": {}}
+    (tmp_path / "q.json").write_text(json.dumps(records))
+    return tmp_path / "q.json", tmp_path / "parser", tmp_path / "out"
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_the_shards_hold_what_the_python_call_gives(paths, monkeypatch, workers):
+    monkeypatch.setattr(parsing, "_PARALLEL_QUESTIONS", 0)
+    programs = save_parser(paths[1])
+    output = parse_file(*paths, Execution(workers=workers))
+    rows = list(output.records(PARSED, ParsedQuestion))
+    assert [(row.question_id, row.text) for row in rows] == list(TEXTS.items())
+    assert [row.program for row in rows] == programs
+    assert len(output.paths(PARSED)) > 2
+    assert output.manifest.figures == {"questions": 32, "parsed": 30, "rejected": 2}
+    reasons = {reject.record: reject.reason for reject in output.records(REJECTS, Reject)}
+    assert reasons == {"empty": "question has no words", "broken": "malformed record"}
+
+
+def test_a_second_call_does_only_the_missing_shards_and_never_mixes_parsers(paths):
+    save_parser(paths[1])
+    first, second, *_ = parse_file(*paths, ALONE).paths(PARSED)
+    before = [path.stat().st_ino for path in (first, second)]
+    receipt_path(paths[2], second.stem).unlink()
+    parse_file(*paths, ALONE)
+    assert (first.stat().st_ino == before[0], second.stat().st_ino == before[1]) == (True, False)
+
+    programs = save_parser(paths[1], seed=1)
+    with pytest.raises(InputError, match="holds the programs of other questions, parser or beam"):
+        parse_file(*paths, ALONE)
+    output = parse_file(*paths[:2], paths[2].with_name("new"), ALONE)
+    assert [row.program for row in output.records(PARSED, ParsedQuestion)] == programs
+
+
+def test_an_id_that_is_repeated_in_another_shard_is_refused(paths):
+    save_parser(paths[1])
+    paths[0].write_text(paths[0].read_text().replace('"29"', '"00"'))
+    with pytest.raises(InputError, match=r"q\.json: the key '00' occurs twice"):
+        parse_file(*paths, ALONE)
+
+
+def test_the_transform_fits_into_another_pipeline(tmp_path):
+    expected = [*save_parser(tmp_path), "question has no words"]
+    questions = [Question(key, "1", text) for key, text in (TEXTS | {"empty": ""}).items()]
+    with beam.Pipeline("FnApiRunner") as pipeline:
+        parsed = pipeline | beam.Create(questions) | ParseQuestions(tmp_path)
+        results = parsed | beam.Map(lambda row: getattr(row, "program", None) or row.reason)
+        assert_that(results, equal_to(expected))
