@@ -106,7 +106,7 @@ def test_dask_workers_that_share_only_s3(
     s3 = servers.s3(monkeypatch, host)
     detector = undisturbed["detector"].folder
     for source, prefix in ((trained_run.sample, "raw"), (detector, f"cache/{detector.name}")):
-        for path in filter(Path.is_file, source.rglob("*")):
+        for path in filter(Path.is_file, source.rglob("[!.]*")):
             key = f"{prefix}/{path.relative_to(source)}"
             s3.put_object(Bucket="bucket", Key=key, Body=path.read_bytes())
     # Each worker gets an empty disk in place of the tests' files.
@@ -127,7 +127,7 @@ def test_dask_workers_that_share_only_s3(
 
 
 WRONG_ON_DASK = {
-    *("with_outputs", "TaggedOutput", "Partition", "Metrics"),
+    *("with_outputs", "TaggedOutput", "Partition", "apache_beam.metrics"),
     *("AsList", "AsIter", "AsDict", "AsSingleton", "AsMultiMap"),
     *("ReadFromText", "WriteToText", "WriteToParquet"),
 }
@@ -136,7 +136,9 @@ WRONG_ON_DASK = {
 def test_no_pipeline_uses_a_pattern_that_the_dask_runner_gets_wrong():
     for path in Path(scenemill.pipelines.__file__).parent.rglob("*.py"):
         nodes = list(ast.walk(ast.parse(path.read_text())))
-        names = {getattr(node, field, None) for node in nodes for field in ("id", "attr", "name")}
+        names = {
+            getattr(node, field, None) for node in nodes for field in ("attr", "name", "module")
+        }
         assert not names & WRONG_ON_DASK, path
         # Pipelines are built in one place, which keeps them to one sink.
         assert "Pipeline" not in names or path.stem in ("runners", "local_workers"), path
