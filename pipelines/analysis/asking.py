@@ -53,9 +53,9 @@ def explain_answers(
     run: TrainedRun, texts: Sequence[str], scene: Scene, labels: list[str]
 ) -> list[Explanation]:
     """Parses the texts, and traces them on one scene."""
-    programs = run.parse(texts)
-    traces = run.answerer.trace(programs, [scene] * len(texts))
-    return [explain(*row, scene, labels) for row in zip(texts, programs, traces, strict=True)]
+    parsed = run.parser.parse(texts)
+    traces = run.answerer.trace([each.program for each in parsed], [scene] * len(texts))
+    return [explain(*row, scene, labels) for row in zip(texts, parsed, traces, strict=True)]
 
 
 def _detected(run: TrainedRun, file: ImageFile) -> tuple[Scene, list[str]]:

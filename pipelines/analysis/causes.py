@@ -22,8 +22,8 @@ from scenemill.train.fol import perfect
 
 MEANINGS = {
     "parser": "The gold program mends the answer.",
-    "perception": "The gold program does not, but it does with the gold scene.",
-    "reasoning": "Wrong from gold program and scene, though exact logic on the graph is right.",
+    "perception": "Wrong from the gold program, and right with the gold scene too.",
+    "reasoning": "Wrong from both, though exact logic on the gold graph is right.",
     "perception or reasoning": "Wrong from the gold program. No gold scene can be swapped in.",
     "unexplained": "Wrong even by exact logic on the gold program and the gold graph.",
 }

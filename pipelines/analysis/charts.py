@@ -53,6 +53,7 @@ def training_curve(history: History, score: str) -> str:
             second = axes.twinx()
             second.plot(*zip(*history.scores, strict=True), "o-", color=_ORANGE, markersize=4)
             second.set_ylabel(score, color=_ORANGE)
+            second.set_ylim(top=min(100.5, second.get_ylim()[1]))
             second.grid(False)
         return _uri(axes)
 

@@ -31,8 +31,9 @@ def ask(
         print_json({"image": str(image), "answers": to_builtins(explanations)})
         return
     for found in explanations:
-        for name in ("question", "answer", "program"):
-            print(f"{name.title() + ':':10}{format_value(getattr(found, name))}")
+        print(f"Question: {format_value(found.question)}")
+        print(f"Answer:   {format_value(found.answer)}")
+        print(f"Program:  {format_value(found.program)}, confidence {found.confidence:.2f}")
         headers = ["", "step", "of", "weight", "best boxes: score, label, corners"]
         print_table("", headers, map(_row, found.steps))
     if html:

@@ -4,6 +4,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
+from scenemill.parse.seq2graph.parser import Parsed
 from scenemill.schema.graph import Box
 from scenemill.schema.program import Program, describe
 from scenemill.schema.scene import Scene
@@ -38,13 +39,15 @@ class Explanation(Struct):
     question: str
     answer: str
     program: str
+    confidence: float  # the parser's probability of that program
     steps: list[ExplainedStep]
 
 
 def explain(
-    question: str, program: Program, trace: Trace, scene: Scene, labels: list[str]
+    question: str, parsed: Parsed, trace: Trace, scene: Scene, labels: list[str]
 ) -> Explanation:
     """`labels` has one for each box of the scene."""
+    program, confidence = parsed
     numbers = {position: n for n, position in enumerate(dict.fromkeys(_run_order(program, 0)), 1)}
     steps = [
         ExplainedStep(
@@ -56,7 +59,7 @@ def explain(
         )
         for position, number in numbers.items()
     ]
-    return Explanation(question, trace.answer, describe(program), steps)
+    return Explanation(question, trace.answer, describe(program), confidence, steps)
 
 
 def box_labels(scene: Scene, vocabulary: Vocabulary | None) -> list[str]:

@@ -6,12 +6,14 @@ import pytest
 from scenemill.featurize.lemmas import name_lemma
 from scenemill.parse.gqa import convert
 from scenemill.pipelines.analysis.perturbed_sets import perturb_file
-from scenemill.pipelines.analysis.perturbing import THRESHOLDS
+from scenemill.pipelines.analysis.perturbing import Perturber
 from scenemill.pipelines.analysis.predicting import predict_file
 from scenemill.schema.errors import InputError
+from scenemill.schema.question import GqaStep, Question
 from scenemill.sources.gqa import read_questions
 from scenemill.sources.predictions import read_predictions
 from scenemill.train.evaluate.shortening import REMOVABLE
+from scenemill.train.reasoner.traces import StepTrace, Trace
 
 
 @pytest.fixture(scope="module")
@@ -40,17 +42,29 @@ def test_the_lowest_changes_nothing_and_the_highest_leaves_no_removable_step(res
     assert [row["removed"] for row in result["thresholds"]] == pytest.approx(removed)
 
 
-def test_a_question_changes_exactly_when_a_weight_lies_below_the_threshold(run, sets):
-    programs = [convert(question.semantic, name_lemma) for question in sets[0]]
-    traces = run.answerer.trace(programs, [run.store[q.image_id] for q in sets[0]])
-    for program, trace, *variants in zip(programs, traces, *sets, strict=True):
-        steps = zip(program, trace.steps, strict=True)
-        logits = [found.logit for step, found in steps if step.operation in REMOVABLE]
-        for threshold, variant in zip(THRESHOLDS, variants, strict=True):
-            changed = any(logit < threshold for logit in logits)
-            assert (variant.semantic != variants[0].semantic) == changed
-            assert variant.answer == variants[0].answer and variant.text
-            assert changed or variant == variants[0]
+def weigh(monkeypatch, run, logits):
+    """Gives each step the logit that `logits` has for its concept."""
+
+    def trace(programs, scenes):
+        steps = [[StepTrace(logits.get(s.concepts), None, None) for s in p] for p in programs]
+        return [Trace("", tuple(each)) for each in steps]
+
+    monkeypatch.setattr(run.answerer, "trace", trace)
+
+
+def test_a_step_goes_once_its_logit_lies_below_the_threshold(run, monkeypatch):
+    weigh(monkeypatch, run, {(): 0, ("red",): -1.5, ("small",): -0.5})
+    semantic = (
+        GqaStep("select", "cat (1)", ()),
+        GqaStep("filter color", "red", (0,)),
+        GqaStep("filter size", "small", (1,)),
+        GqaStep("exist", "?", (2,)),
+    )
+    (variants,) = Perturber(run).variants([Question("1", "1", "As it was?", "yes", semantic)])
+    kept = [[step.argument for step in variant.semantic[1:-1]] for variant in variants]
+    assert kept == [["red", "small"]] * 2 + [["small"]] * 2 + [[]] * 2
+    assert [variant.text == "As it was?" for variant in variants] == [True] * 2 + [False] * 4
+    assert "cat" in variants[2].text and "red" not in variants[2].text
 
 
 def test_the_drop_is_what_predict_gives_on_the_written_set(
@@ -86,6 +100,6 @@ def test_questions_without_programs_are_refused(run, testdev_path, tmp_path):
 
 
 def test_a_reasoner_without_weights_is_refused(run, testdev_path, tmp_path, monkeypatch):
-    monkeypatch.setattr(run.answerer.model, "weights", None)
+    weigh(monkeypatch, run, {})
     with pytest.raises(InputError, match="does not weigh its steps"):
         perturb_file(run, testdev_path, tmp_path, None)

@@ -3,6 +3,7 @@ import math
 import numpy as np
 import pytest
 
+from scenemill.parse.seq2graph.parser import Parsed
 from scenemill.schema.program import Node, Operation, linearize
 from scenemill.schema.scene import Scene
 from scenemill.schema.vocabulary import NULL, UNKNOWN, Labels, Vocabulary
@@ -31,7 +32,7 @@ def test_steps_come_in_the_order_they_run_and_a_shared_one_comes_once():
     program = linearize(Node(Operation.INTERSECT, inputs=sides))
     plain = StepTrace(None, None, None)
     trace = Trace("no", (plain, plain, StepTrace(0, 0.7, (0, math.log(3))), plain))
-    steps = explain("?", program, trace, SCENE, ["dog", "cake"]).steps
+    steps = explain("?", Parsed(program, 1), trace, SCENE, ["dog", "cake"]).steps
     assert [(step.number, step.step, step.inputs, step.weight) for step in steps] == [
         (1, "select[cake]", (), 0.7),
         (2, "verify[brown]", (1,), None),
