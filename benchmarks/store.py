@@ -22,6 +22,8 @@ import h5py
 import numpy as np
 from measuring import processor, report, time_command
 
+from scenemill.featurize.settings import VocabularySettings
+from scenemill.featurize.vocabulary import build_vocabulary
 from scenemill.pipelines.feature_export import export_store
 from scenemill.schema.regions import BOXES, DETECTIONS, FEATURES, Regions
 from scenemill.schema.scene import Scene
@@ -146,6 +148,24 @@ def time_opening(folder: Path) -> dict[str, Any]:
     return {"images": len(store), "shards": index + 1, "seconds": seconds}
 
 
+def measure_top_k(folder: Path) -> dict[str, float]:
+    """How many times smaller the top-10 form is, at the published size, on peaked distributions."""
+    labels = {f"label{number}": 1 for number in range(2000)}
+    vocabulary = build_vocabulary(labels, labels, {}, VocabularySettings())
+    rng, scenes = np.random.default_rng(0), []
+    for number in range(256):
+        boxes, scores = rng.random((BOX_COUNT, 4)), rng.random(BOX_COUNT)
+        parts = [rng.dirichlet(np.full(size, 0.01), BOX_COUNT) for size in (1313, 622)]
+        scenes.append(Scene(str(number), 640, 480, boxes, scores, np.hstack(parts)))
+    sizes = []
+    for top_k in (None, 10):
+        writer = ShardWriter(folder, f"top-{top_k}")
+        write_scenes(writer, scenes, True, vocabulary, top_k)
+        hdf5, parquet = (file.size for file in writer.finish().files.values())
+        sizes.append(np.array([hdf5, hdf5 + parquet]))
+    return dict(zip(("hdf5", "with_parquet"), (sizes[0] / sizes[1]).round(1).tolist(), strict=True))
+
+
 def compared(ours: float, baseline: float) -> dict[str, Any]:
     """Two rates and their ratio."""
     return {"ours": round(ours), "baseline": round(baseline), "ratio": round(ours / baseline, 2)}
@@ -161,6 +181,7 @@ def main() -> None:
         folder = Path(scratch)
         imports = time_import(folder, options.images)
         result = time_reading(folder) | {"import": imports, "open": time_opening(folder / "many")}
+        result["top_10_smaller"] = measure_top_k(folder / "top")
     report(result | {"unit": "images a second", "processor": processor()}, options.json)
 
 

@@ -47,7 +47,7 @@ def likeliest(vectors: np.ndarray, vocabulary: Vocabulary) -> Arrays:
         # Floats that are not negative are ordered as their bits, and float16 is slow to compare.
         keys = part.view(f"i{part.itemsize}").copy()
         keys[:, labels.columns[NULL]] = -1
-        ids = keys.argmax(1)
+        ids = keys.argmax(1).astype(np.int32)
         found += [ids, part[np.arange(len(part)), ids].astype(np.float32)]
     return dict(zip(DETECTIONS, found, strict=True))
 
