@@ -73,7 +73,7 @@ class Checksums:
         if is_zip(path) and len(names := members(path)) != 1:
             return digest({name: self._of_path(path / name) for name in names})
         with open_binary(path) as file:
-            value = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+            value = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
         return self._remember(str(path), stamp, value)
 
     def _recall(self, name: str, stamp: _Stamp) -> str | None:

@@ -1,7 +1,7 @@
 """What a stage's output depends on. Paths, the runner and the number of workers are left out."""
 
 from collections.abc import Iterator, Mapping
-from functools import cached_property, reduce
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -44,9 +44,11 @@ class Fingerprinter:
     def parts(self, stage: Stage, inputs: Mapping[str, Dataset]) -> Parts:
         """The stage's version, its settings, the content of the files they name, and its inputs."""
         parts = {"the stage's version": str(stage.version)}
-        paths = {}
+        paths: dict[str, Path] = {}
         for key in stage.settings:
-            section = reduce(lambda at, name: getattr(at, name, None), key.split("."), self.recipe)
+            section: Any = self.recipe
+            for part in key.split("."):
+                section = getattr(section, part, None)
             for name, value in _leaves(key, section):
                 if not isinstance(value, Path):
                     parts[name] = repr(value)

@@ -32,6 +32,7 @@ def init(
     from scenemill.recipe import dump_recipe, load_recipe
     from scenemill.sources.discovery import find_gqa, find_visual_genome
     from scenemill.sources.settings import DataSettings
+    from scenemill.store.scenes import LAYOUT, SceneStore
 
     if not (visual_genome or gqa):
         raise InputError("name the data with --visual-genome, --gqa or both")
@@ -48,7 +49,9 @@ def init(
     overrides = []
     if vocabulary:
         overrides.append(f"vocabulary.published={vocabulary.absolute()}")
-    elif features:
+    if features and (features / LAYOUT).is_file():
+        overrides.append(f"scenes.kind={SceneStore(features).layout.kind}")
+    elif features and not vocabulary:
         overrides.append("scenes.kind=visual")  # without the lists, detections have no names
     recipe = load_recipe(PRESETS[preset], overrides)
     text = dump_recipe(recipe.model_copy(update={"data": data}), defaults=False)

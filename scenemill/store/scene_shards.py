@@ -39,7 +39,8 @@ def join(images: Sequence[Regions], names: Collection[str]) -> Arrays:
 
 def write_shard(path: Path, images: Sequence[Regions], positions: Sequence[int]) -> None:
     """Writes contiguous datasets, so that `SceneShard` can find an image's bytes."""
-    with h5py.File(path, "w") as file:
+    # Through a Python file, since HDF5's own crashes the process when the disk fills.
+    with path.open("w+b") as raw, h5py.File(raw, "w") as file:
         file.update(join(images, ()) | {POSITION: np.array(positions, np.int32)})
         for name, first in images[0].arrays.items():
             parts = [image.arrays[name] for image in images]

@@ -32,7 +32,7 @@ def write_hdf5(
     path: Path, images: Iterable[Regions], layout: SceneLayout, vocabulary: Vocabulary | None
 ) -> None:
     """The layout becomes the file's attributes, and the labels two lists of names."""
-    with h5py.File(path, "w") as file:
+    with path.open("w+b") as raw, h5py.File(raw, "w") as file:
         file.attrs.update(msgspec.structs.asdict(layout))
         if vocabulary:
             file["class_names"] = vocabulary.classes.names

@@ -96,7 +96,7 @@ def _write_arrays(
     path: Path, images: Iterable[Regions], shape: tuple[int, int]
 ) -> dict[str, _Entry]:
     entries = {}
-    with h5py.File(path, "w") as file:
+    with path.open("w+b") as raw, h5py.File(raw, "w") as file:
         for row, image in enumerate(images):
             for name, array in image.arrays.items():
                 padded = (*shape, array.shape[1])
