@@ -60,7 +60,11 @@ def main(
             architecture = MODELS[each].model_copy(update={"shorter_side": shorter_side})
             # The attribute head runs, but adds nothing to a loss that stock must match.
             settings = DetectorTraining(
-                architecture=architecture, attribute_weight=0, learning_rate=0.002, **sizes
+                architecture=architecture,
+                precision="half",
+                attribute_weight=0,
+                learning_rate=0.002,
+                **sizes,
             )
             models[each] = measure(settings, files, Path(name, each))
     worst = min(models.values(), key=lambda figures: figures["ratio"])

@@ -14,8 +14,15 @@ def default_device() -> torch.device:
     return torch.device("cuda", torch.cuda.current_device())
 
 
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether the device computes it natively."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()
+
+
 def fast_precision(device: torch.device) -> torch.dtype:
-    """The 16-bit type that a device computes natively, or else float32."""
+    """For inference: the 16-bit type that suits the device, or else float32."""
     if device.type == "cuda":
         return torch.float16
-    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+    return torch.bfloat16 if has_bfloat16(device) else torch.float32

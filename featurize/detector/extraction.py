@@ -42,6 +42,7 @@ class Extractor:
         self.dtype = fast_precision(self.device) if settings.precision == "half" else torch.float32
         self.detector = fold_norms(load_detector(folder)).place(self.device, self.dtype)
         self.batch_size = settings.batch_size  # halved whenever memory runs out
+        self.device_decodes = self.device.type == "cuda"
 
     def scenes(
         self, files: Iterable[ImageFile], boxes: GivenBoxes | None = None
@@ -61,9 +62,8 @@ class Extractor:
             files = list(files)
             yield from (reject_image(f, "no boxes given") for f in files if f.image_id not in boxes)
             files = (file for file in files if file.image_id in boxes)
-        architecture, on_gpu = self.detector.architecture, self.device.type == "cuda"
         for batch in same_shape_batches(
-            files, architecture, self.batch_size, self.device, device_decodes=on_gpu
+            files, self.detector.architecture, self.batch_size, self.device, self.device_decodes
         ):
             yield from [batch] if isinstance(batch, Reject) else self._within_memory(batch, boxes)
 

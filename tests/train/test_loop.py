@@ -1,22 +1,27 @@
+import os
+import signal
 from itertools import islice
 
 import numpy as np
 import pytest
 import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from torch import nn
 
 from scenemill.schema.errors import InputError
 from scenemill.train.loop import Training, fit, shuffled_batches, warmup_then_linear_decay
 
 
-def training(die_at=None, **changes):
+def training(die_at=None, by=None, **changes):
     torch.manual_seed(0)
     inputs = torch.randn(50, 4)
     model = nn.Sequential(nn.Linear(4, 8), nn.Dropout(0.3), nn.Linear(8, 1))
 
     def batches(start):
         for step, rows in enumerate(shuffled_batches(50, 8, 0, start), start):
-            if step == die_at:
+            if step == die_at and by:
+                os.kill(os.getpid(), by)
+            elif step == die_at:
                 raise KeyboardInterrupt
             yield inputs[rows]
 
@@ -43,6 +48,25 @@ def test_a_killed_training_ends_with_the_weights_of_an_undisturbed_one(tmp_path)
     torch.testing.assert_close(resumed.model.state_dict(), whole.model.state_dict(), rtol=0, atol=0)
 
 
+@pytest.mark.parametrize(
+    ("number", "ending"), [(signal.SIGINT, KeyboardInterrupt), (signal.SIGTERM, SystemExit)]
+)
+def test_a_signal_leaves_a_checkpoint_of_its_step(number, ending, tmp_path):
+    whole, resumed, handler = training(), training(die_at=17), signal.getsignal(number)
+    with pytest.raises(ending):
+        fit(training(die_at=17, by=number, checkpoint_seconds=1e9), tmp_path / "stopped")
+    assert signal.getsignal(number) == handler
+    assert fit(resumed, tmp_path / "stopped") == fit(whole, tmp_path / "whole")
+
+
+def test_tensorboard_reads_the_curves(tmp_path):
+    job = training(steps=540, schedule=lambda step: 0.1, checkpoint_seconds=1e9, validate=lambda: 7)
+    history = fit(job, tmp_path / "scratch")
+    logs = EventAccumulator(str(tmp_path / "tensorboard")).Reload()
+    assert [(event.step, event.value) for event in logs.Scalars("loss")] == history.losses
+    assert [(event.step, event.value) for event in logs.Scalars("validation")] == [(540, 7)]
+
+
 def test_training_stops_early_and_keeps_its_best_weights(tmp_path):
     scores, biases = iter([1, 3, 2, 2, 9]), []
 
@@ -51,14 +75,14 @@ def test_training_stops_early_and_keeps_its_best_weights(tmp_path):
         return next(scores)
 
     job = training(validate=validate, validate_steps=5, patience=2)
-    history = fit(job, tmp_path)
+    history = fit(job, tmp_path / "scratch")
     assert (history.step, history.best) == (20, (10, 3))
     assert job.model[2].bias.item() == biases[1] != biases[-1]
 
 
 def test_a_diverged_training_is_an_error(tmp_path):
     with pytest.raises(InputError, match="toy: the loss is nan"):
-        fit(training(schedule=lambda step: float("nan")), tmp_path)
+        fit(training(schedule=lambda step: float("nan")), tmp_path / "scratch")
 
 
 def test_each_epoch_holds_every_row_once_in_a_new_order():

@@ -11,14 +11,14 @@ from scenemill.schema.errors import Reject
 from scenemill.schema.image import ImageFile
 from scenemill.train.detector.metrics import DetectionMetrics
 
-_SELECTION = SceneSettings(min_boxes=1, max_boxes=100, score_threshold=0.01)
+SELECTION = SceneSettings(min_boxes=1, max_boxes=100, score_threshold=0.01)
 
 
 def evaluate_detector(
     folder: Path, annotations: Sequence[Annotation], files: Mapping[str, ImageFile]
 ) -> tuple[DetectionMetrics, list[Reject]]:
     """Runs the saved detector as extraction does. Unreadable images are not scored."""
-    extractor = Extractor(folder, _SELECTION)
+    extractor = Extractor(folder, SELECTION)
     truths = {annotation.image.image_id: annotation for annotation in annotations}
     metrics, rejects = DetectionMetrics(extractor.vocabulary), []
     with progress_bar("detector: evaluation", len(truths)) as show:

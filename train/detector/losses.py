@@ -10,6 +10,7 @@ from scenemill.featurize.detector.boxes import area, encode, take
 from scenemill.featurize.detector.images import Images
 from scenemill.featurize.detector.model import Detector
 from scenemill.featurize.detector.proposals import AnchorScores, Proposals
+from scenemill.featurize.device import has_bfloat16
 from scenemill.train.detector.examples import Targets
 from scenemill.train.detector.matching import match_anchors, match_regions, sample
 from scenemill.train.detector.settings import DetectorTraining
@@ -22,7 +23,7 @@ def detector_losses(
     detector: Detector, images: Images, targets: Targets, settings: DetectorTraining
 ) -> dict[str, Tensor]:
     """The weighted losses of one batch, by name."""
-    with _mixed_precision(images.pixels.is_cuda):
+    with _mixed_precision(images.pixels.device, settings):
         maps = detector.feature_maps(images)
         scored = detector.rpn(maps)
     count = _PROPOSALS_PER_REGION * settings.regions_per_image
@@ -70,7 +71,7 @@ def _region_losses(
     indexes, foreground, valid = sample(matches, settings.regions_per_image, front)
     regions, objects = take(regions, indexes), matches.objects.gather(1, indexes)
     classes = take(targets.classes, objects).where(foreground, detector.background)
-    with _mixed_precision(regions.is_cuda):
+    with _mixed_precision(regions.device, settings):
         features = detector.region_features(maps, regions)
     logits = detector.classifier(features)
     entropy = functional.cross_entropy(logits.flatten(0, 1), classes.flatten(), reduction="none")
@@ -99,7 +100,7 @@ def _box_loss(
     return ((deltas - target).abs() * mask).sum()
 
 
-def _mixed_precision(on_gpu: bool) -> torch.autocast:
-    # bfloat16 needs no loss scaling. Older GPUs only emulate it, and train in float32.
-    enabled = on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.autocast("cuda", torch.bfloat16, enabled=enabled)
+def _mixed_precision(device: torch.device, settings: DetectorTraining) -> torch.autocast:
+    # bfloat16 needs no loss scaling. Devices that only emulate it train in float32.
+    wanted = device.type == "cuda" if settings.precision is None else settings.precision == "half"
+    return torch.autocast(device.type, torch.bfloat16, enabled=wanted and has_bfloat16(device))

@@ -25,6 +25,7 @@ class DetectorTraining(Settings):
     foreground_share: float = Field(0.25, ge=0.25, le=1)  # of those regions, at most
     attribute_weight: float = Field(0.2, ge=0)
     rare_class_share: float = Field(0, ge=0, le=1)  # images of rarer classes are repeated
+    precision: Literal["half", "float32"] | None = None  # unset: half on a GPU, float32 on a CPU
     flip: bool = True
     seed: int = Field(0, ge=0)
     evaluation_images: int = Field(5000, ge=0)

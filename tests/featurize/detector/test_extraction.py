@@ -4,6 +4,8 @@ import torch
 from PIL import Image
 from torchvision.ops import nms
 
+from scenemill.featurize.detector import extraction
+from scenemill.featurize.detector.detection import detect
 from scenemill.featurize.detector.extraction import Extractor
 from scenemill.featurize.detector.images import Images
 from scenemill.featurize.detector.settings import SceneSettings
@@ -94,3 +96,54 @@ def test_an_unreadable_image_is_a_reject(folder, tmp_path):
 def test_more_boxes_than_proposals_are_refused(folder):
     with pytest.raises(InputError, match="min_boxes is 36, but this detector makes only 20"):
         Extractor(folder, SceneSettings(min_boxes=36, max_boxes=36))
+
+
+def test_given_boxes_get_the_features_that_they_have_as_proposals(detector, folder, tmp_path):
+    files = noise_files(tmp_path, [(240, 180)] * 5)
+    regions = torch.tensor([[[10.0, 5, 50, 40], [0, 20, 80, 60]]])
+    with torch.no_grad():
+        maps = detector.feature_maps(Images.stack([read_resized(files[0], 60, 100).pixels]))
+        expected = detector.region_features(maps, regions)[0]
+    own = np.array([[30, 15, 150, 120], [-9, 60, 250, 180]], np.float32)
+    given = {"0": own, "1": own[:1], "2": own[:0], "3": own + 240}
+    extractor = Extractor(folder, SceneSettings(kind="visual", precision="float32"))
+
+    missing, first, second, empty, outside = extractor.scenes(files, given)
+
+    np.testing.assert_array_equal(first.boxes, own)
+    np.testing.assert_allclose(first.vectors, expected, rtol=1e-3, atol=1e-3)
+    assert (len(second.vectors), len(empty.vectors)) == (1, 0)
+    assert (missing.record, missing.reason) == ("4", "no boxes given")
+    assert (outside.record, outside.reason) == ("3", "a box outside the image")
+    assert next(extractor.scenes(files[2:3], given)).boxes.shape == (0, 4)
+
+
+def test_running_out_of_memory_halves_the_batch(folder, tmp_path, monkeypatch):
+    files = noise_files(tmp_path, [(80, 60)] * 11)
+    expected, tried, room = extract(folder, files), [], 3
+
+    def within_room(detector, images, *rest):
+        tried.append(len(images.sizes))
+        if len(images.sizes) > room:
+            raise torch.OutOfMemoryError
+        return detect(detector, images, *rest)
+
+    monkeypatch.setattr(extraction, "detect", within_room)
+    found = extract(folder, files, batch_size=8)
+    assert tried == [8, 4, 2, 2, 2, 2, 2, 1]
+    for key, scene in expected.items():
+        np.testing.assert_allclose(found[key].vectors, scene.vectors, atol=1e-3)
+    room = 0
+    with pytest.raises(InputError, match=r"0\.png: cpu has too little free memory"):
+        extract(folder, files)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_half_precision_is_close_to_float32(dtype, folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(extraction, "fast_precision", lambda device: dtype)
+    files, given = noise_files(tmp_path, [(80, 60)]), {"0": np.array([[5, 5, 60, 50]])}
+    half, whole = (
+        next(Extractor(folder, SceneSettings(kind="visual", precision=each)).scenes(files, given))
+        for each in ("half", "float32")
+    )
+    assert 0 < np.abs(half.vectors - whole.vectors).max() < 0.03 * whole.vectors.max()

@@ -14,11 +14,14 @@ def train(annotations, files, vocabulary, settings, folder, **changes):
     return job.train_detector(examples, vocabulary, folder, folder / "scratch")
 
 
-@pytest.mark.parametrize("layout", ["c4", "fpn"])
-def test_learns_boxes_classes_and_attributes(layout, drawn, vocabulary, settings, tmp_path):
+@pytest.mark.parametrize(("layout", "precision"), [("c4", "float32"), ("fpn", "half")])
+def test_learns_boxes_classes_and_attributes(
+    layout, precision, drawn, vocabulary, settings, tmp_path
+):
     annotations, files = drawn
     shape = {"layout": layout, "anchor_sizes": (32,) if layout == "c4" else (8, 16, 32, 64, 96)}
     changes = {"architecture": settings.architecture.model_copy(update=shape), "steps": 200}
+    changes["precision"] = precision
     train(annotations[:45], files, vocabulary, settings, tmp_path / "out", **changes)
     metrics, _ = evaluate_detector(tmp_path / "out", annotations[45:], files)
     assert metrics.figures()["mAP"] > 85

@@ -1,0 +1,166 @@
+"""The Python call, the Beam transform and the command, with an untrained detector."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import apache_beam as beam
+import numpy as np
+import pytest
+import torch
+from apache_beam.testing.util import assert_that, equal_to
+from PIL import Image
+
+from scenemill.featurize.detector.extraction import Extractor
+from scenemill.featurize.detector.folder import SETTINGS, TRAINED_IMAGES, trained_images
+from scenemill.featurize.detector.model import Detector
+from scenemill.featurize.detector.resnet import build_resnet
+from scenemill.featurize.detector.settings import Architecture, SceneSettings
+from scenemill.featurize.detector.weights import save_detector
+from scenemill.featurize.detector.writing import extract_shards
+from scenemill.featurize.settings import VocabularySettings
+from scenemill.featurize.vocabulary import build_vocabulary
+from scenemill.pipelines.execution import Execution
+from scenemill.pipelines.extraction import ExtractScenes, extract
+from scenemill.pipelines.extraction_shards import plan_extraction
+from scenemill.pipelines.extractors import claim_slot
+from scenemill.pipelines.runner import Runner
+from scenemill.recipe import dump_recipe
+from scenemill.schema.errors import InputError, Reject
+from scenemill.sources.images import find_images
+from scenemill.store.files import write_json
+from scenemill.store.scenes import SceneStore
+
+SMALL = Architecture(depth=10, width=8, shorter_side=64, proposals=12, pooled_size=1)
+BY_TWO = SceneSettings(min_boxes=3, max_boxes=3, images_per_shard=2, precision="float32")
+
+
+@pytest.fixture
+def detector(tmp_path):
+    torch.manual_seed(0)
+    vocabulary = build_vocabulary({"dog": 2, "cat": 1}, {"red": 1}, {}, VocabularySettings())
+    save_detector(Detector(SMALL, vocabulary, build_resnet(SMALL)), folder := tmp_path / "detector")
+    write_json(folder / SETTINGS, {"architecture": SMALL.model_dump()})
+    write_json(folder / TRAINED_IMAGES, [])
+    return folder
+
+
+@pytest.fixture
+def images(gqa):
+    (gqa.folder / "images" / "empty.png").touch()
+    return gqa.folder / "images"
+
+
+def content(scene):
+    if isinstance(scene, Reject):
+        return scene.record, scene.reason
+    return scene.image_id, scene.boxes.round(1).tolist(), scene.vectors.round(2).tolist()
+
+
+def stored(folder):
+    return list(map(content, SceneStore(folder).values()))
+
+
+def stamps(store):
+    return {path.stem: path.stat().st_mtime_ns for path in (store / "hdf5").iterdir()}
+
+
+def test_a_folder_a_zip_and_the_transform_give_the_extractors_scenes(images, detector, tmp_path):
+    files = find_images([images]).values()
+    expected = sorted(map(content, Extractor(detector, BY_TWO).scenes(files)))
+    assert expected[-1] == ("empty", "empty image file")
+    for index, source in enumerate([images, shutil.make_archive(tmp_path / "all", "zip", images)]):
+        figures = extract(source, detector, tmp_path / str(index), BY_TWO).manifest.figures
+        assert figures == {"scenes": 6, "boxes": 18, "vector size": 7, "rejected": 1}
+        assert stored(tmp_path / str(index)) == expected[:-1]
+    with beam.Pipeline("FnApiRunner") as pipeline:
+        paths = pipeline | beam.Create([file.path for file in files])
+        assert_that(paths | ExtractScenes(detector, BY_TWO) | beam.Map(content), equal_to(expected))
+
+
+def test_a_rerun_redoes_only_the_missing_and_damaged_shards(images, detector, tmp_path):
+    extract(images, detector, store := tmp_path / "store", BY_TWO)
+    before, scenes = stamps(store), stored(store)
+    (store / "receipts" / "part-00001.json").unlink()
+    (store / "hdf5" / "part-00002.h5").write_bytes(b"damaged")
+    extract(images, detector, store, BY_TWO.model_copy(update={"batch_size": 1}))
+    assert [name for name in before if stamps(store)[name] == before[name]] == ["part-00000"]
+    assert stored(store) == scenes
+
+
+def test_nothing_else_is_overwritten(images, detector, tmp_path):
+    extract(images, detector, store := tmp_path / "store", BY_TWO)
+    before = stamps(store)
+    with pytest.raises(InputError, match="differs in kind; write to a new folder"):
+        extract(images, detector, store, BY_TWO.model_copy(update={"kind": "visual"}))
+    Image.new("RGB", (9, 9)).save(images / "1.jpg")
+    with pytest.raises(InputError, match="differs in the images"):
+        extract(images, detector, store, BY_TWO)
+    for occupied in (images, images / "1.jpg"):
+        with pytest.raises(InputError, match="exists, and is not a store"):
+            extract(images, detector, occupied, BY_TWO)
+    assert stamps(store) == before
+
+
+def test_a_failed_write_behind_the_network_is_raised(images, detector, tmp_path):
+    (tmp_path / "hdf5").touch()
+    shards = {key: [file] for key, file in find_images([images]).items()}
+    with pytest.raises(FileExistsError):
+        extract_shards(Extractor(detector, BY_TWO), shards, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("flags", "gpus", "plan"),
+    [
+        ((), 0, (1, 145, 6)),
+        ((), 1, (1, 19, 6)),
+        ((), 8, (8, 24, 1)),
+        (("--direct_num_workers", "3"), 0, (3, 145, 1)),
+        (("--direct_num_workers=0",), 0, (4, 145, 1)),
+        (("--runner=DaskRunner",), 0, (1, 145, 1)),
+    ],
+)
+def test_workers_follow_the_gpus_and_the_flags(flags, gpus, plan, monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 6)
+    assert plan_extraction(145, Execution(4, flags), gpus) == plan
+
+
+def test_each_worker_takes_the_lowest_free_slot(tmp_path):
+    held = [claim_slot(tmp_path) for _ in range(3)]
+    assert [number for number, _ in held] == [0, 1, 2]
+    held[1][1].release()
+    assert claim_slot(tmp_path)[0] == 1
+
+
+def test_the_command_with_given_boxes_on_two_workers(scenemill, images, detector, tmp_path):
+    boxes = {"1": [[1, 2, 30, 20]], "2": [], "5": [[0, 0, 9, 9]] * 2, "elsewhere": []}
+    write_json(tmp_path / "boxes.json", boxes)
+    options = ["--boxes", "boxes.json", "--set", "kind=visual", "--set", "images_per_shard=3"]
+    command = ["extract", images, "--detector", detector, "--out", "store", "--json", *options]
+    figures = json.loads(scenemill(*command, "--", "--direct_num_workers=2", cwd=tmp_path))
+    assert (figures["rejected"], figures["ids_without_an_image"]) == (4, 1)
+    store = SceneStore(tmp_path / "store")
+    assert {key: scene.boxes.tolist() for key, scene in store.items()} | {"elsewhere": []} == boxes
+    assert store["5"].vectors.shape == (2, 64)
+    assert "colour: unknown key" in scenemill(*command, "--set", "colour=red", fails=True)
+    assert "either --run or" in scenemill(*command, "--run", tmp_path, fails=True)
+
+
+def test_torchrun_trains_a_detector_that_the_command_extracts_with(scenemill, gqa, tmp_path):
+    training = {"architecture": SMALL, "pretrained": "", "steps": 3, "learning_rate": 0.001}
+    recipe = gqa.recipe(detector=training | {"regions_per_image": 8}, scenes=BY_TWO)
+    Runner(recipe, run := tmp_path / "run", Execution(1)).run(until="vocabulary")
+    (tmp_path / "recipe.toml").write_text(dump_recipe(recipe), encoding="utf-8")
+    launch = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--local-addr=127.0.0.1"]
+    meeting = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0"]
+    script = ["-m", "scenemill", "run", "recipe.toml", "--out", run, "--only", "detector"]
+    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
+    command = [sys.executable, *launch, *meeting, *script]
+    subprocess.run(command, env=environment, cwd=tmp_path, check=True, timeout=200)
+    assert trained_images(run / "outputs" / "detector") == {"1", "2", "3", "4"}
+
+    scenemill("extract", gqa.folder / "images", "--run", run, "--out", tmp_path / "store")
+    shapes = [scene.boxes.shape for scene in SceneStore(tmp_path / "store").values()]
+    np.testing.assert_array_equal(shapes, [(3, 4)] * 6)
