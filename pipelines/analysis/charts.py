@@ -20,7 +20,7 @@ _STYLE = {
     "axes.edgecolor": "#c4cad3",
     "axes.grid": True,
     "axes.axisbelow": True,
-    "axes.prop_cycle": matplotlib.cycler(color=[_BLUE, _GREEN, _ORANGE, _GREY]),
+    "axes.prop_cycle": f"cycler(color={[_BLUE, _GREEN, _ORANGE, _GREY]})",
     "axes.spines.right": False,
     "axes.spines.top": False,
     "font.size": 9,

@@ -11,7 +11,7 @@ from msgspec import Raw, Struct
 from scenemill.pipelines.analysis.drops import Drop, DropTally
 from scenemill.pipelines.analysis.perturbing import THRESHOLDS, Perturber, Variant
 from scenemill.pipelines.analysis.predicting import RepeatGuard, count_questions
-from scenemill.pipelines.analysis.trained_run import TrainedRun
+from scenemill.pipelines.analysis.trained_run import TrainedImageError, TrainedRun
 from scenemill.progress import progress_bar
 from scenemill.schema.errors import InputError
 from scenemill.schema.question import Question
@@ -88,7 +88,7 @@ def _why_unscorable(run: TrainedRun, questions: list[Question]) -> str | None:
             return f"there is no scene for the image {question.image_id}"
     try:
         run.refuse_trained_images(question.image_id for question in questions)
-    except InputError as error:
+    except TrainedImageError as error:
         return str(error)
     return None
 

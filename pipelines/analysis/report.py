@@ -15,10 +15,10 @@ from scenemill.pipelines.analysis.drops import DropTally
 from scenemill.pipelines.analysis.pages import Picture, write_page
 from scenemill.pipelines.analysis.perturbing import NO_WEIGHTS, Perturber, weighs_steps
 from scenemill.pipelines.analysis.scores import Scores, scores_of
-from scenemill.pipelines.analysis.trained_run import TrainedRun
+from scenemill.pipelines.analysis.trained_run import TrainedImageError, TrainedRun
 from scenemill.schema.image import ImageFile
 from scenemill.schema.program import describe
-from scenemill.schema.question import Question
+from scenemill.schema.question import Question, Split
 from scenemill.schema.vocabulary import NULL, UNKNOWN, Labels, Vocabulary
 from scenemill.store import tables
 from scenemill.store.dataset import Figures
@@ -75,7 +75,7 @@ def write_report(
         examples=examples,
         pictures=dict.fromkeys(pictures + [picture for picture, _ in detections]),
     )
-    errors = causes[0].errors if causes else {}
+    errors = next((found.errors for found in causes if isinstance(found, Causes)), {})
     total = sum(errors.values())
     return {f"% of errors from {k}": 100 * n / total for k, n in errors.items() if n}
 
@@ -138,10 +138,17 @@ def _curves(run: TrainedRun) -> dict[str, str]:
     }
 
 
-def _causes(run: TrainedRun, scores: Scores, questions: list[Question]) -> list[Causes]:
+def _causes(run: TrainedRun, scores: Scores, questions: list[Question]) -> list[Causes | str]:
     """Val comes first, since it has graphs."""
-    splits = {"val": list(islice(run.balanced("val"), MOST_QUESTIONS)), scores.split: questions}
-    return [found for split in splits.items() if (found := split_errors(run, *split))]
+    val = list(islice(run.balanced("val"), MOST_QUESTIONS))
+    splits: dict[Split, list[Question]] = {"val": val, scores.split: questions}
+    causes: list[Causes | str] = []
+    for split, asked in splits.items():
+        try:
+            causes += filter(None, [split_errors(run, split, asked)])
+        except TrainedImageError:
+            causes.append(f"{split}, since the detector trained on some of its images")
+    return causes
 
 
 def _magnitudes(run: TrainedRun) -> Part:

@@ -27,6 +27,10 @@ NO_SCENE = "no scene, so guessed"
 UNPARSED = "cannot be parsed, so guessed"
 
 
+class TrainedImageError(InputError):
+    """No score may rest on an image that the detector trained on."""
+
+
 class Answers(NamedTuple):
     """A program and an answer for each question, and a reject for each that had to be guessed."""
 
@@ -59,7 +63,7 @@ class TrainedRun:
                 if (used := parts.get(f"the output of {name}"))
             ):
                 outputs[stage.name] = record.output(stage.name)
-        return cls(folder, load_recipe(record.folder / RECIPE), outputs, scenes)
+        return cls(record.folder, load_recipe(record.folder / RECIPE), outputs, scenes)
 
     def output(self, stage: str) -> Dataset:
         """Raises InputError if the run lacks it."""
@@ -97,11 +101,11 @@ class TrainedRun:
         return (question for question in questions if question.balanced)
 
     def refuse_trained_images(self, image_ids: Iterable[str]) -> None:
-        """Raises InputError if the detector trained on one, since no score may rest on that."""
+        """Raises TrainedImageError if the detector trained on one."""
         detector = self.outputs.get("detector")
         if detector and (seen := trained_images(detector.folder).intersection(image_ids)):
             cause = f"trained on image {min(seen)}, so it cannot be scored there"
-            raise InputError(f"{detector.folder}: {cause}")
+            raise TrainedImageError(f"{detector.folder}: {cause}")
 
     def parse(self, texts: Sequence[str]) -> list[Program]:
         """A text that the parser cannot take gets an empty program."""

@@ -5,12 +5,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import msgspec
 from msgspec import Raw, Struct
 
 from scenemill.schema.errors import InputError
 from scenemill.schema.question import GqaStep, Question
-from scenemill.sources.gqa import Groups
+from scenemill.sources.gqa import decode_question
 from scenemill.sources.json_records import Id, JsonFormat
 
 # The released evaluator looks for these anywhere in a step, and does not count such a step.
@@ -58,31 +57,6 @@ class AnswerKey:
         return key
 
 
-class _Step(Struct, gc=False):
-    operation: str
-    argument: str
-
-
-class _Types(Struct, frozen=True, gc=False):
-    structural: str = ""
-    semantic: str = ""
-    detailed: str = ""
-
-
-class _Record(Struct, rename="camel", gc=False):
-    question: str
-    image_id: Id
-    answer: str | None = None
-    semantic: tuple[_Step, ...] = ()
-    is_balanced: bool = True
-    types: _Types = _Types()
-    groups: Groups = Groups()
-    entailed: tuple[Id, ...] = ()
-
-
-_decode = msgspec.json.Decoder(_Record, strict=False).decode
-
-
 def read_answer_key(path: Path) -> AnswerKey:
     """The key of a GQA question file."""
     return AnswerKey.of(JsonFormat("GQA questions", "object", _parse).read_strictly(path), path)
@@ -105,7 +79,7 @@ def to_scored(question: Question) -> ScoredQuestion:
 
 
 def _parse(key: str, raw: Raw) -> ScoredQuestion:
-    record = _decode(raw)
+    record = decode_question(raw)
     if not record.is_balanced:
         return ScoredQuestion(key, "", record.answer or "", False)
     return ScoredQuestion(
@@ -123,6 +97,6 @@ def _parse(key: str, raw: Raw) -> ScoredQuestion:
     )
 
 
-def _count_steps(semantic: Sequence[_Step | GqaStep]) -> int | None:
+def _count_steps(semantic: Sequence[GqaStep]) -> int | None:
     counted = [_UNCOUNTED(f"{step.operation}: {step.argument}") for step in semantic].count(None)
     return counted if semantic else None

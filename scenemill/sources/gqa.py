@@ -18,9 +18,10 @@ from scenemill.sources.ledger import Ledger
 class _Types(Struct, frozen=True, gc=False):
     structural: str = ""
     semantic: str = ""
+    detailed: str = ""
 
 
-class Groups(Struct, frozen=True, gc=False):
+class _Groups(Struct, frozen=True, gc=False):
     """A question's groups. To GQA's evaluator, null is no group but the empty string is one."""
 
     overall: str | None = field(name="global", default=None)
@@ -38,7 +39,7 @@ class _Question(Struct, rename="camel", gc=False):
     semantic: tuple[GqaStep, ...] = ()
     is_balanced: bool = True
     types: _Types = _Types()
-    groups: Groups = Groups()
+    groups: _Groups = _Groups()
     entailed: tuple[Id, ...] = ()
 
 
@@ -68,13 +69,13 @@ class RawGraph(Struct, gc=False):
     image_id: str = ""
 
 
-_decode_question = msgspec.json.Decoder(_Question, strict=False).decode
+decode_question = msgspec.json.Decoder(_Question, strict=False).decode
 _decode_choices = msgspec.json.Decoder(Choices).decode
 _decode_graph = msgspec.json.Decoder(RawGraph, strict=False).decode
 
 
 def _parse_question(key: str, raw: Raw) -> Question:
-    record = _decode_question(raw)
+    record = decode_question(raw)
     return Question(
         key,
         str(record.image_id),

@@ -68,6 +68,16 @@ def test_a_run_of_only_its_first_stage_says_what_is_not_shown(run, browser, tmp_
     assert browser.each("section", "e.textContent.includes('Not shown')") == [True] * 8 + [False]
 
 
+def test_val_is_left_out_if_the_detector_trained_on_it(run, tmp_path, monkeypatch):
+    image = next(run.balanced("val")).image_id
+    monkeypatch.setattr(
+        "scenemill.pipelines.analysis.trained_run.trained_images", lambda folder: {image}
+    )
+    figures = write_report(run, {}, tmp_path / "page.html")
+    assert "% of errors from perception or reasoning" in figures  # of testdev
+    assert "val, since the detector trained" in (tmp_path / "page.html").read_text()
+
+
 def test_runs_are_compared_by_what_differs(run, metrics, browser, tmp_path):
     reasoner = run.recipe.reasoner.model_copy(update={"seed": 5})
     other = replace(
