@@ -5,6 +5,7 @@ load is repeated, since the parser would parse it only once.
 """
 
 import random
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
@@ -15,7 +16,7 @@ from typing import Annotated
 
 import torch
 import typer
-from measuring import processor, report
+from measuring import processor, report, time_command
 from parser_accuracy import distinct
 from plain_parser import PlainParser, train_plain
 
@@ -26,19 +27,22 @@ from scenemill.schema.program import Operation, ProgramError, linearize
 from scenemill.schema.question import ProgramQuestion
 from scenemill.sources.sample.dataset import write_sample
 from scenemill.sources.sample.settings import SampleSettings
+from scenemill.store.files import write_json
 from scenemill.train.parser.files import read_golden
 from scenemill.train.parser.job import make_examples, train_parser
 from scenemill.train.parser.settings import ParserTraining
+
+STEPS = 1000
 
 
 def main(
     train: Annotated[list[Path] | None, typer.Argument(help="Else a synthetic sample.")] = None,
     count: Annotated[int | None, typer.Option(help="20,000, or 200,000 on a GPU.")] = None,
-    steps: int = 1000,
+    job: Annotated[int, typer.Option(help="Also time `parser parse` on so many.")] = 0,
     as_json: JsonFlag = False,
 ) -> None:
     """`ours` and `baseline` are questions a second, with greedy decoding."""
-    on_gpu, settings = torch.cuda.is_available(), ParserTraining(steps=steps)
+    on_gpu, settings = torch.cuda.is_available(), ParserTraining(steps=STEPS)
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         if not train:
@@ -59,7 +63,22 @@ def main(
         "questions": len(texts),
         "device": torch.cuda.get_device_name() if on_gpu else processor(),
     }
+    if job:
+        result["job"] = time_job(parser, renamed(questions, parser, job))
     report(result, as_json)
+
+
+def time_job(parser: Parser, texts: Sequence[str]) -> dict[str, float]:
+    """The whole command, from start-up to sealed shards."""
+    with tempfile.TemporaryDirectory() as name:
+        questions, model, out = (Path(name, part) for part in ("questions.json", "model", "out"))
+        write_json(questions, {n: {"question": t, "imageId": "1"} for n, t in enumerate(texts)})
+        parser.save(model)
+        scenemill = Path(sys.executable).with_name("scenemill")
+        cost, _ = time_command(
+            [scenemill, "parser", "parse", questions, "--model", model, "--out", out]
+        )
+    return cost | {"questions": len(texts), "rate": round(len(texts) / cost["seconds"])}
 
 
 def renamed(questions: Sequence[ProgramQuestion], parser: Parser, count: int) -> list[str]:

@@ -1,4 +1,4 @@
-"""Parsing with Beam: a job from a question file to shards, and a transform for other pipelines."""
+"""Parsing with Beam: a job from questions to shards, and a transform for other pipelines."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 import torch
 from msgspec import Struct
 
+from scenemill.locations import remove_tree
 from scenemill.parse.seq2graph.folder import WEIGHTS
 from scenemill.parse.seq2graph.parser import Parser
 from scenemill.parse.seq2graph.words import question_fault, split_words
@@ -22,17 +23,18 @@ from scenemill.schema.program import Program
 from scenemill.schema.question import ProgramQuestion, Question
 from scenemill.sources.gqa import QUESTIONS
 from scenemill.sources.json_spans import Span, plan_spans
-from scenemill.store.dataset import Dataset, Figures, totals
+from scenemill.store.dataset import MANIFEST, Dataset, Figures, totals
 from scenemill.store.files import read_json, sha256, write_json
-from scenemill.store.records import read_table
-from scenemill.store.shards import REJECTS, SCRATCH, ShardWriter, shard_name
+from scenemill.store.records import from_table, read_table
+from scenemill.store.shards import RECEIPTS, REJECTS, SCRATCH, ShardWriter, shard_name
 
 PARSED = "parsed"
 """The table of `ParsedQuestion`."""
 
-_INPUTS = "inputs.json"
+_INPUTS = "parsed-from.json"
 _SPAN_BYTES = 4 << 20
-_PARALLEL_QUESTIONS = 50_000
+_FEW_PARTS = 2  # starting workers would take longer than parsing these
+_COLUMNS = ["question_id", "image_id", "text"]
 _BATCH = 16_384
 
 
@@ -88,45 +90,68 @@ class ParseQuestions(beam.PTransform):
 def parse_file(
     questions: Path, parser: Path, out: Path, execution: Execution, beam_width: int = 1
 ) -> Dataset:
-    """Writes a data set with the table PARSED. Shards of an interrupted call are kept."""
-    started, model = time.monotonic(), _Model.at(parser, beam_width)
-    spans = plan_spans(
-        questions.absolute(), "object", _claim(out, questions, model) / "unpacked.json", _SPAN_BYTES
+    """Writes a data set with the table PARSED. The shards of an interrupted call are kept.
+
+    `questions` is a GQA question file, or a folder of a run's Parquet shards of questions.
+    """
+    started, model, questions = (
+        time.monotonic(),
+        _Model.at(parser, beam_width),
+        questions.absolute(),
     )
-    total = sum(span.count for span in spans)
-    parallel = total > _PARALLEL_QUESTIONS and execution.workers > 1
-    tasks = {
-        shard_name(i): partial(_parse_span, model, span, parallel) for i, span in enumerate(spans)
-    }
+    files = sorted(questions.glob("*.parquet")) if questions.is_dir() else [questions]
+    if not files:
+        raise InputError(f"{questions}: a folder with no Parquet shards; name a question file")
+    _claim(out, {"questions": [*map(sha256, files)], "parser": model.checksum, "beam": model.width})
+    parts: Sequence[Span | Path] = files
+    if not questions.is_dir():
+        unpacked = out.absolute() / SCRATCH / "unpacked.json"
+        parts = plan_spans(questions, "object", unpacked, _SPAN_BYTES)
+    parallel = len(parts) > _FEW_PARTS and execution.workers > 1
+    task = partial(_parse_part, model, parallel)
+    tasks = {shard_name(index): partial(task, part) for index, part in enumerate(parts)}
     rows, _ = totals(list(write_shards("parse", out, tasks, execution, parallel).values()))
     _refuse_repeated_ids([out / PARSED / f"{name}.parquet" for name in tasks], questions)
-    figures: Figures = {"questions": total, "parsed": rows[PARSED], "rejected": rows[REJECTS]}
+    parsed, rejected = rows[PARSED], rows[REJECTS]
+    figures: Figures = {"questions": parsed + rejected, "parsed": parsed, "rejected": rejected}
     return Dataset.seal(out, figures, time.monotonic() - started)
 
 
-def _claim(out: Path, questions: Path, model: _Model) -> Path:
-    """Makes sure that any shards in `out` come from the same inputs. Returns its scratch."""
-    inputs = {"questions": sha256(questions), "parser": model.checksum, "beam": model.width}
-    if (out / _INPUTS).is_file():
-        if read_json(out / _INPUTS, dict) != inputs:
+def _claim(out: Path, inputs: dict[str, object]) -> None:
+    """Makes sure that any shards in `out` come from these inputs."""
+    if not (out / _INPUTS).is_file():
+        if out.exists() and (out.is_file() or any(out.iterdir())):
+            raise InputError(f"{out}: already holds something else; name a new folder")
+    elif read_json(out / _INPUTS, dict) != inputs:
+        if (out / MANIFEST).is_file():
             raise InputError(f"{out}: holds the programs of other questions, parser or beam")
-    elif out.exists() and (out.is_file() or any(out.iterdir())):
-        raise InputError(f"{out}: already holds something else; name a new folder")
+        for unfinished in (RECEIPTS, PARSED, REJECTS):
+            remove_tree(out / unfinished)
     write_json(out / _INPUTS, inputs)
-    return out.absolute() / SCRATCH
 
 
-def _parse_span(model: _Model, span: Span, one_thread: bool, writer: ShardWriter) -> None:
-    if one_thread:  # a process on each core is faster than torch's threads
+def _parse_part(model: _Model, one_thread: bool, part: Span | Path, writer: ShardWriter) -> None:
+    if one_thread:  # a process on each core keeps them all busy, which torch's threads do not
         torch.set_num_threads(1)
-    questions, writer.rejects = QUESTIONS.parse_span(span, span.read())
+    if isinstance(part, Span):
+        source = Path(part.source).name
+        questions, writer.rejects = QUESTIONS.parse_span(part, part.read())
+    else:
+        source, questions = part.name, _read_shard(part)
     parsed = []
-    for result in model.parse(questions, Path(span.source).name):
+    for result in model.parse(questions, source):
         if isinstance(result, Reject):
             writer.rejects.append(result)
         else:
             parsed.append(result)
     writer.write_records(PARSED, parsed, ParsedQuestion, "question_id")
+
+
+def _read_shard(path: Path) -> list[Question]:
+    try:
+        return from_table(read_table(path, _COLUMNS).select(_COLUMNS), Question)
+    except (KeyError, ValueError) as error:
+        raise InputError(f"{path}: not a shard of questions: {error}") from error
 
 
 def _refuse_repeated_ids(shards: list[Path], source: Path) -> None:

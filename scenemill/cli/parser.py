@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from scenemill.cli.output import JsonFlag, print_figures, print_json, print_table
+from scenemill.schema.errors import InputError
 
 parser = typer.Typer(
     help="Train, test and run the parser by itself.", no_args_is_help=True, rich_markup_mode=None
@@ -61,7 +62,10 @@ def test(questions: _Questions, model: _Model, beam: _Beam = 1, as_json: JsonFla
 
 @parser.command()
 def parse(
-    questions: _Questions,
+    questions: Annotated[
+        Path,
+        typer.Argument(metavar="QUESTIONS", help="A GQA question file, or a folder of shards."),
+    ],
     model: _Model,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder of Parquet shards.")],
     beam_flags: Annotated[list[str] | None, typer.Argument(metavar="[-- BEAM FLAGS]")] = None,
@@ -72,5 +76,7 @@ def parse(
     from scenemill.pipelines.execution import Execution
     from scenemill.pipelines.parsing import parse_file
 
+    if beam_flags and not beam_flags[0].startswith("--"):
+        raise InputError(f"{beam_flags[0]}: expected one file, then Beam's flags after `--`")
     execution = Execution(beam_flags=tuple(beam_flags or ()))
     print_figures(parse_file(questions, model, out, execution, beam).manifest.figures, as_json)

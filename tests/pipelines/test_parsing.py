@@ -12,8 +12,8 @@ from scenemill.pipelines import parsing
 from scenemill.pipelines.execution import Execution
 from scenemill.pipelines.parsing import PARSED, ParsedQuestion, ParseQuestions, parse_file
 from scenemill.schema.errors import InputError, Reject
-from scenemill.schema.question import Question
-from scenemill.store.shards import REJECTS, receipt_path
+from scenemill.schema.question import ProgramQuestion, Question
+from scenemill.store.shards import REJECTS, ShardWriter, receipt_path
 
 TEXTS = {f"{n:02d}": f"Is the thing{n} {'very ' * (n % 3)}red?" for n in range(30)}
 ALONE = Execution(workers=1)
@@ -36,8 +36,7 @@ def paths(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("workers", [1, 2])
-def test_the_shards_hold_what_the_python_call_gives(paths, monkeypatch, workers):
-    monkeypatch.setattr(parsing, "_PARALLEL_QUESTIONS", 0)
+def test_the_shards_hold_what_the_python_call_gives(paths, workers):
     programs = save_parser(paths[1])
     output = parse_file(*paths, Execution(workers=workers))
     rows = list(output.records(PARSED, ParsedQuestion))
@@ -69,6 +68,21 @@ def test_an_id_that_is_repeated_in_another_shard_is_refused(paths):
     paths[0].write_text(paths[0].read_text().replace('"29"', '"00"'))
     with pytest.raises(InputError, match=r"q\.json: the key '00' occurs twice"):
         parse_file(*paths, ALONE)
+    paths[0].write_text(json.dumps({"1": {"question": "Red?", "imageId": "1"}}))
+    assert parse_file(*paths, ALONE).manifest.rows == {PARSED: 1}
+
+
+def test_a_folder_of_shards_is_read_like_a_file(paths, tmp_path):
+    programs = save_parser(paths[1])
+    writer = ShardWriter(tmp_path, "part")
+    questions = [ProgramQuestion(key, "1", text, "", ()) for key, text in TEXTS.items()]
+    writer.write_records("test", questions, ProgramQuestion, "question_id")
+    writer.write_records("other", [Reject("a", "b", "c")], Reject, "record")
+    writer.finish()
+    with pytest.raises(InputError, match=r"part\.parquet: not a shard of questions"):
+        parse_file(tmp_path / "other", *paths[1:], ALONE)
+    output = parse_file(tmp_path / "test", *paths[1:], ALONE)
+    assert [row.program for row in output.records(PARSED, ParsedQuestion)] == programs
 
 
 def test_the_transform_fits_into_another_pipeline(tmp_path):

@@ -10,6 +10,7 @@ from scenemill.parse.seq2graph.settings import Architecture
 from scenemill.schema.settings import Settings
 
 _FEWEST_STEPS = 500
+_MOST_PASSES = 20  # besides those steps
 
 
 class Size(NamedTuple):
@@ -25,9 +26,9 @@ class Size(NamedTuple):
     validate_steps: int
 
 
-_NARROW = Architecture(width=128, encoder_layers=1, dropout=0.15)
+_NARROW = Architecture(width=96, encoder_layers=1, dropout=0.15)
 _SIZES = {  # by the fewest questions that each is for
-    0: Size(_NARROW, 5000, 32, 6e-3, 0.1, 0.6, 0.1, 5000),
+    0: Size(_NARROW, 5000, 32, 8e-3, 0.1, 0.6, 0.1, 5000),
     20_000: Size(Architecture(width=192), 10_000, 128, 4e-3, 0.05, 0.4, 0.1, 1000),
     200_000: Size(Architecture(), 30_000, 256, 2e-3, 0.01, 0.3, 0.05, 1000),
 }
@@ -62,6 +63,7 @@ class ParserTraining(Settings):
     def size(self, questions: int) -> Size:
         """What is set, and for the rest what suits so many distinct questions."""
         size = _SIZES[max(fewest for fewest in _SIZES if fewest <= questions)]
-        size = size._replace(steps=min(size.steps, _FEWEST_STEPS + questions))
+        enough = _FEWEST_STEPS + _MOST_PASSES * questions // (self.batch_size or size.batch_size)
+        size = size._replace(steps=min(size.steps, enough))
         given = {name: getattr(self, name) for name in Size._fields}
         return size._replace(**{name: value for name, value in given.items() if value is not None})

@@ -99,6 +99,6 @@ def test_the_seed_decides_the_weights(ask, tmp_path):
 def test_what_is_not_set_follows_the_number_of_questions():
     settings = ParserTraining(swap_rate=0)
     few, some, many = (settings.size(count) for count in (100, 4000, 943_000))
-    assert (few.steps, some.steps, many.steps) == (600, 4500, 30_000)
+    assert (few.steps, some.steps, many.steps) == (562, 3000, 30_000)
     assert (some.batch_size, many.batch_size) == (32, 256)
     assert few.swap_rate == many.swap_rate == 0
