@@ -27,14 +27,15 @@ _SIZES = ((500, 375), (500, 333), (375, 500), (640, 480), (1024, 768), (640, 427
 
 
 def image_files(source: Path | None, count: int, scratch: Path) -> list[ImageFile]:
-    """`count` images of `source`, repeated if it has fewer; without one, generated JPEGs."""
+    """`count` images from all over `source`, repeated if it has fewer; else generated ones."""
     if source is None:
         (source := scratch / "images").mkdir()
         random = np.random.default_rng(0)
         for index, size in enumerate(islice(cycle(_SIZES), min(count, 256))):
             coarse = random.integers(0, 256, (48, 48, 3), np.uint8)
             Image.fromarray(coarse).resize(size).save(source / f"{index}.jpg", quality=90)
-    found = islice(cycle(find_images([source.absolute()]).values()), count)
+    listed = list(find_images([source.absolute()]).values())
+    found = islice(cycle(listed[:: max(1, len(listed) // count)]), count)
     return [ImageFile(f"{index:06d}", file.path, file.member) for index, file in enumerate(found)]
 
 

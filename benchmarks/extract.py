@@ -4,10 +4,11 @@ Ours goes from JPEG files to finished shards. Stock gets images already decoded,
 by shape, has no attribute head, and writes nothing. Start-up is given apart for ours.
 """
 
+import logging
 import sys
 import tempfile
 from collections.abc import Callable
-from itertools import batched
+from itertools import batched, groupby
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -40,7 +41,7 @@ _START = (
 
 def main(
     images: Annotated[Path | None, typer.Option(help="Photographs; else generated JPEGs.")] = None,
-    count: Annotated[int, typer.Option(min=2)] = 8192 if ON_GPU else 8,
+    count: Annotated[int, typer.Option(min=2)] = 8192 if ON_GPU else 20,
     model: Annotated[list[str], typer.Option(help=" or ".join(MODELS))] = list(MODELS),  # noqa: B006
     beam: Annotated[bool, typer.Option(help="Also time the Beam stage.")] = True,
     as_json: JsonFlag = False,
@@ -56,7 +57,7 @@ def main(
 
 def measure(model: str, files: list[ImageFile], scratch: Path, beam: bool) -> dict[str, Any]:
     write_detector(MODELS[model], files[0], folder := scratch / "detector")
-    baseline, options = time_stock(folder, files[:_STOCK_IMAGES])
+    baseline, options, usual = time_stock(folder, files[:_STOCK_IMAGES])
     extractor, sample = Extractor(folder, SETTINGS), files[: SETTINGS.images_per_shard]
     warm_up = sample if ON_GPU else sample[:1]
     list(extractor.scenes(warm_up))
@@ -70,6 +71,7 @@ def measure(model: str, files: list[ImageFile], scratch: Path, beam: bool) -> di
         "ours": ours,
         "baseline": baseline,
         "ratio": ours / baseline,
+        "stock_batched_with_autocast": usual,
         "ceiling": ceiling,
         "share_of_ceiling": ours / ceiling,
         "boxes_an_image": totals(read_receipts(scratch / "bare"))[1]["boxes"] / len(files),
@@ -83,6 +85,7 @@ def measure(model: str, files: list[ImageFile], scratch: Path, beam: bool) -> di
 
 def time_stage(folder: Path, files: list[ImageFile], warm_up: list[ImageFile], out: Path) -> float:
     """Images a second through the stage's pipeline on one worker, with the detector loaded."""
+    logging.getLogger().addHandler(logging.NullHandler())  # Beam warns of its optional parts
     from scenemill.pipelines.execution import Execution
     from scenemill.pipelines.extraction_shards import write_store
     from scenemill.pipelines.extractors import ExtractorKey
@@ -93,8 +96,8 @@ def time_stage(folder: Path, files: list[ImageFile], warm_up: list[ImageFile], o
 
 
 @torch.inference_mode()
-def time_stock(folder: Path, files: list[ImageFile]) -> tuple[float, Options]:
-    """Images a second with the fastest options."""
+def time_stock(folder: Path, files: list[ImageFile]) -> tuple[float, Options, float]:
+    """Images a second with the fastest options; those; and the same with the usual ones."""
     ours, device = load_detector(folder), default_device()
     model = stock_model(ours).eval()
     pixels = [torch.from_numpy(read_for(ours.architecture, file).pixels) for file in files]
@@ -103,7 +106,9 @@ def time_stock(folder: Path, files: list[ImageFile]) -> tuple[float, Options]:
 
     def seconds(options: Options, inputs: list[dict[str, Any]]) -> float:
         lay_out(model, options)
-        batches = batched(inputs, SETTINGS.batch_size if options.batched else 1)
+        size = SETTINGS.batch_size if options.batched else 1
+        groups = groupby(inputs, lambda each: each["image"].shape[1] < each["image"].shape[2])
+        batches = (batch for _, group in groups for batch in batched(group, size))
         with torch.autocast(device.type, enabled=options.autocast):
             return seconds_of(lambda: [model(batch) for batch in batches])
 
@@ -111,10 +116,12 @@ def time_stock(folder: Path, files: list[ImageFile]) -> tuple[float, Options]:
         # cuDNN's first pass over a shape is slow; oneDNN's is not.
         return min(seconds(options, inputs) for _ in range(2 if ON_GPU else 1))
 
-    trial = inputs[-64:] if ON_GPU else inputs[-2:]
+    trial = inputs[len(inputs) // 2 :][: 64 if ON_GPU else 3]
     seconds(Options(), trial[:1])
     options = best_options(lambda options: warm_seconds(options, trial), Options._fields[::-1])
-    return len(inputs) / warm_seconds(options, inputs), options
+    rates = {each: len(inputs) / warm_seconds(each, inputs) for each in {options, Options()}}
+    best = max(rates, key=rates.__getitem__)
+    return rates[best], best, rates[Options()]
 
 
 class HeavyLayers(TorchFunctionMode):

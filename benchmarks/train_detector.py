@@ -79,7 +79,7 @@ def measure(settings: DetectorTraining, files: list[ImageFile], scratch: Path) -
     by_id = {file.image_id: file for file in files}
     examples = Examples(map(annotate, files), by_id, detector.vocabulary, settings)
     batches = [stock_inputs(batch) for batch in examples.batches(0)]
-    trial = batches[: 8 if ON_GPU else 2]
+    trial = batches[: 8 if ON_GPU else 3]
     options = best_options(
         lambda options: 1 / train_stock(detector, trial, settings, options)[0], ("channels_last",)
     )
@@ -94,7 +94,7 @@ def measure(settings: DetectorTraining, files: list[ImageFile], scratch: Path) -
 
 def train_ours(detector: Detector, examples: Examples, scratch: Path) -> tuple[float, list[Tensor]]:
     """Images a second after the first quarter of the steps, and each step's loss."""
-    getattr(detector.backbone, "bottom_up", detector.backbone).freeze(2)
+    detector.resnet.freeze(2)
     training = detector_training(fold_while_training(detector), examples, set())
     losses, sizes, started = [], [], []
 

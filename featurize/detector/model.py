@@ -43,19 +43,31 @@ class Detector(nn.Module):
         self.register_buffer("mean", torch.tensor(IMAGENET_MEAN), persistent=False)
         self.register_buffer("deviation", torch.tensor(IMAGENET_DEVIATION), persistent=False)
 
+    @property
+    def resnet(self) -> ResNet:
+        """The backbone, less a pyramid."""
+        return getattr(self.backbone, "bottom_up", self.backbone)
+
     def place(self, device: torch.device, dtype: torch.dtype = torch.float32) -> Self:
         """Moves to a device, with channels last, in which convolutions are fastest.
 
         Only the heavy layers take `dtype`. Boxes and probabilities are always float32.
         """
-        for part in (self.backbone, self.rpn.head, self.box_head):
+        resnet = self.resnet
+        heavy = {*self.backbone.children(), *resnet.children(), self.rpn.head, self.box_head}
+        heavy.discard(resnet)
+        if dtype == torch.bfloat16:
+            # Nearly all of the error that bfloat16 would bring arises in these two.
+            heavy -= {resnet.stem, resnet.res2}
+            resnet.res2.register_forward_hook(lambda _stage, _inputs, maps: maps.to(dtype))
+        for part in heavy:
             part.to(dtype)
         return self.to(device=device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def feature_maps(self, images: Images) -> list[Tensor]:
         """(N, C, H / stride, W / stride) for each level."""
         normalized = (images.pixels - self.mean).div_(self.deviation)
-        normalized = normalized.to(self.rpn.head.anchor_deltas.weight.dtype)
+        normalized = normalized.to(self.resnet.stem.conv1.weight.dtype)
         return list(self.backbone(normalized.permute(0, 3, 1, 2)).values())
 
     def region_features(self, maps: list[Tensor], regions: Tensor) -> Tensor:
