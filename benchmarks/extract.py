@@ -8,6 +8,7 @@ import logging
 import sys
 import tempfile
 from collections.abc import Callable
+from contextlib import nullcontext
 from itertools import batched, groupby
 from pathlib import Path
 from typing import Annotated, Any
@@ -63,10 +64,14 @@ def measure(model: str, files: list[ImageFile], scratch: Path, beam: bool) -> di
     list(extractor.scenes(warm_up))
     parts = enumerate(batched(files, SETTINGS.images_per_shard))
     shards = {shard_name(index): part for index, part in parts}
-    ours = len(files) / seconds_of(lambda: extract_shards(extractor, shards, scratch / "bare"))
-    with HeavyLayers() as layers:
-        list(extractor.scenes(sample))
-    ceiling = len(sample) / layers.seconds
+    layers = HeavyLayers()
+    # Timing each layer would slow a GPU, so there the ceiling has a pass of its own.
+    with nullcontext() if ON_GPU else layers:
+        ours = len(files) / seconds_of(lambda: extract_shards(extractor, shards, scratch / "bare"))
+    if ON_GPU:
+        with layers:
+            list(extractor.scenes(sample))
+    ceiling = len(sample if ON_GPU else files) / layers.seconds
     figures = {
         "ours": ours,
         "baseline": baseline,
@@ -132,7 +137,7 @@ class HeavyLayers(TorchFunctionMode):
     def __torch_function__(
         self, function: Callable[..., Any], _: Any, arguments: Any = (), options: Any = None
     ) -> Any:
-        if function not in (torch.conv2d, torch.nn.functional.linear):
+        if not function.__name__.startswith(("conv2d", "_convolution_pointwise", "linear")):
             return function(*arguments, **options or {})
         started = clock()
         result = function(*arguments, **options or {})

@@ -12,6 +12,7 @@ from scenemill.featurize.detector.batching import Batch, Original, same_shape_ba
 from scenemill.featurize.detector.detection import Detections, describe, detect
 from scenemill.featurize.detector.folder import scene_layout
 from scenemill.featurize.detector.folding import fold_norms
+from scenemill.featurize.detector.fusing import fuse_convolutions
 from scenemill.featurize.detector.given_boxes import GivenBoxes
 from scenemill.featurize.detector.images import Images
 from scenemill.featurize.detector.settings import SceneSettings
@@ -41,6 +42,8 @@ class Extractor:
         self.vocabulary, self.vector_size = scene_layout(folder, settings)
         self.dtype = fast_precision(self.device) if settings.precision == "half" else torch.float32
         self.detector = fold_norms(load_detector(folder)).place(self.device, self.dtype)
+        if self.device.type == "cpu":
+            fuse_convolutions(self.detector)
         self.batch_size = settings.batch_size  # halved whenever memory runs out
         self.device_decodes = self.device.type == "cuda"
 

@@ -9,6 +9,7 @@ from scenemill.featurize.detector.detection import detect
 from scenemill.featurize.detector.extraction import Extractor
 from scenemill.featurize.detector.images import Images
 from scenemill.featurize.detector.settings import SceneSettings
+from scenemill.featurize.device import has_bfloat16
 from scenemill.schema.errors import InputError, Reject
 from scenemill.schema.image import ImageFile
 from scenemill.sources.images import read_resized
@@ -141,6 +142,10 @@ def test_running_out_of_memory_halves_the_batch(folder, tmp_path, monkeypatch):
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
 def test_half_precision_is_close_to_float32(dtype, folder, tmp_path, monkeypatch):
     monkeypatch.setattr(extraction, "fast_precision", lambda device: dtype)
+    if dtype == torch.float16:  # a GPU's type, and a GPU's plain convolutions
+        monkeypatch.setattr(extraction, "fuse_convolutions", lambda detector: None)
+    elif not has_bfloat16(torch.device("cpu")):
+        pytest.skip("this CPU has no bfloat16")
     files, given = noise_files(tmp_path, [(80, 60)]), {"0": np.array([[5, 5, 60, 50]])}
     half, whole = (
         next(Extractor(folder, SceneSettings(kind="visual", precision=each)).scenes(files, given))

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scenemill.featurize.detector.folding import fold_norms, fold_while_training
+from scenemill.featurize.detector.fusing import fuse_convolutions
 from scenemill.featurize.detector.pooling import cell_table, find_taps
 from scenemill.featurize.detector.regions import ResNetHead
 from scenemill.featurize.detector.resnet import build_resnet
@@ -61,3 +62,5 @@ def test_the_c4_head_equals_pooling_first_with_plain_norms(depth):
     assert_same_with_gradients(head(maps, regions), expected, *inputs)
     with torch.no_grad():
         torch.testing.assert_close(fold_norms(head)(maps, regions), expected, atol=1e-3, rtol=1e-3)
+        fuse_convolutions(head)
+        torch.testing.assert_close(head(maps, regions), expected, atol=1e-3, rtol=1e-3)
