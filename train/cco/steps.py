@@ -27,7 +27,7 @@ class Steps(NamedTuple):
     objects: Tensor  # (n, boxes, size); for `common`, its three categories one after the other
     rows: Tensor  # (n,) among the batch's steps
     owners: Tensor  # (n,) questions
-    subjects: Tensor  # (n, 2) the concepts of the question's first and last select
+    subjects: Tensor  # (n, 3), as `subjects_of` gives for the question
     inputs: Tensor  # (n, 2) rows
     codes: Tensor  # (n, len(Column))
     padding: Tensor  # (n, boxes)
@@ -49,8 +49,8 @@ def prepare_steps(
     order = np.concatenate([group.rows for group in groups])
     columns = np.arange(len(order)), questions, subjects_of(programs)[questions], input_rows
     table = upload(np.column_stack([*columns, programs.steps])[order], scenes.device)
-    (rows, owners), subjects, inputs = table[:, :2].T, table[:, 2:4], table[:, 4:6]
-    codes = table[:, 6:]
+    (rows, owners), subjects, inputs = table[:, :2].T, table[:, 2:5], table[:, 5:7]
+    codes = table[:, 7:]
 
     uses = codes[:, Column.OPERATION], codes[:, Column.CONCEPT], codes[:, Column.NEGATED]
     concepts, biases = model.concepts(*uses)

@@ -86,5 +86,7 @@ class NeuralOracle:
                 scales, offsets = model.ties.of_uses(*uses)
                 tied = scales * strength(dense(labels, model.ties.membership[uses[1]])) + offsets
             logits = logits + TIE_GAIN * tied
-        index = upload(places.reshape(concepts.shape), logits.device)
-        return functional.logsigmoid(logits.take_along_dim(index[:, None], 2).mT)
+        if concepts.shape[1] != len(distinct) or (concepts != distinct).any():
+            index = upload(places.reshape(concepts.shape), logits.device)
+            logits = logits.gather(2, index[:, None].expand(-1, logits.shape[1], -1))
+        return functional.logsigmoid(logits).mT

@@ -85,7 +85,11 @@ class Encoder:
 
 
 def subjects_of(programs: Programs) -> np.ndarray:
-    """(programs, 2): the concepts of each one's first select, which it asks about, and its last."""
+    """(programs, 3) concepts that say what each one asks about.
+
+    They are those of its first select, of its last select, and of the input of its last step.
+    """
     selects = np.flatnonzero(programs.steps[:, Column.FIRST_INPUT] == NO_INPUT)
     bounds = np.searchsorted(selects, programs.offsets)
-    return programs.steps[selects[np.column_stack([bounds[:-1], bounds[1:] - 1])], Column.CONCEPT]
+    rows = [selects[bounds[:-1]], selects[bounds[1:] - 1], programs.offsets[:-1] + 1]
+    return programs.steps[np.column_stack(rows), Column.CONCEPT]

@@ -11,8 +11,6 @@ from scenemill.train.reasoner.concepts import Term, head_word
 
 BROADER = 0.3
 """How much a `person` counts as a man, or a `table` as a coffee table."""
-SIBLING = 0.03
-"""How much a `jacket` counts as a shirt: a detector's one label may be a near miss."""
 
 
 class LabelIndex:
@@ -59,8 +57,6 @@ class LabelIndex:
             return ()
         hypernyms = self._hypernyms.get(term.word, ()) if term.kind == "name" else ()
         shares: dict[int, float] = {}
-        for parent in hypernyms[:1]:
-            shares |= dict.fromkeys(self._narrower[Term("name", parent)], SIBLING)
         for word in (*hypernyms, head_word(term.word)):
             shares |= dict.fromkeys(self._own[Term(term.kind, word)], BROADER)
         shares |= dict.fromkeys(self._narrower[term], 1.0)

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from scenemill.featurize.word_vectors import word_vectors
+from scenemill.schema.program import POSITIONS
 from scenemill.store.scenes import SceneLayout
 from scenemill.train.reasoner.concepts import NO, UNKNOWN, YES, ConceptTable
 from scenemill.train.reasoner.directions import Concepts
@@ -19,6 +20,8 @@ from scenemill.train.reasoner.ties import LabelTies
 RULED_OUT = -1e9
 """The score of padding, and of an answer that the question does not allow."""
 
+# First log-magnitudes with ties, beside which an untrained similarity is only noise.
+_QUIET, _LOUD = -1.0, 0.5
 _EDGE_LENGTH = 8.0  # a true relation outweighs the rest of a pair's hidden layer from the start
 
 
@@ -65,6 +68,10 @@ class Reasoner(nn.Module):
         self.concepts.vectors[UNKNOWN] = 0
         if self.layout.kind != "visual":
             self.objects.labels.copy_(labels.T)
+        if self.ties and settings.concepts == "calibrated":
+            self.concepts.log_scales.fill_(_QUIET)
+            for category in map(table.categories.index, POSITIONS):  # no label speaks for these
+                self.concepts.log_magnitudes[:, list(table.members[category])] = _LOUD - _QUIET
         if self.layout.kind == "gold":
             self.pairs.edges.copy_(_EDGE_LENGTH * unit(relations @ self.pairs.outputs[0].T))
 

@@ -1,6 +1,7 @@
 """The mapping network that embeds each pair of objects, for a type of relation."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,7 +13,6 @@ from scenemill.train.reasoner.settings import ReasonerSettings
 from scenemill.train.reasoner.tensors import (
     EPSILON,
     dense,
-    inverse_lengths,
     piece_length,
     slices,
     upload,
@@ -40,21 +40,23 @@ class PairMapping(nn.Module):
         """(n, K, subjects, objects): each pair's embedding times each of concepts (n, K, size)."""
         folded = _by_type(concepts, self.outputs.mT, types)
         pieces = zip(self._hidden(objects, scenes), folded.split(self._length(scenes)), strict=True)
-        dots = [(own @ hidden.mT) * inverse_lengths(hidden)[:, None] for hidden, own in pieces]
-        return torch.cat(dots).unflatten(2, (scenes.width, scenes.width))
+        dots, lengths = zip(*(_RectifiedDots.apply(*piece) for piece in pieces), strict=True)
+        scaled = torch.cat(dots) * _inverse(torch.cat(lengths))[:, None]
+        return scaled.unflatten(2, (scenes.width, scenes.width))
 
     def pool(self, objects: Tensor, scenes: SceneBatch, types: Tensor, weights: Tensor) -> Tensor:
         """(n, size): the sum of the embeddings under `weights` (n, subjects, objects)."""
         split = weights.flatten(1).split(self._length(scenes))
-        pieces = zip(self._hidden(objects, scenes), split, strict=True)
-        sums = [(own * inverse_lengths(hidden))[:, None] @ hidden for hidden, own in pieces]
+        pieces = zip(map(torch.relu, self._hidden(objects, scenes)), split, strict=True)
+        sums = [(own * _inverse(hidden.norm(dim=-1)))[:, None] @ hidden for hidden, own in pieces]
         return _by_type(torch.cat(sums), self.outputs, types)[:, 0]
 
     def _length(self, scenes: SceneBatch) -> int:
-        return piece_length(scenes.width**2 * self.overlap.out_features, scenes.device)
+        """The layer is passed over many times, so its pieces are smaller than others."""
+        return piece_length(3 * scenes.width**2 * self.overlap.out_features, scenes.device)
 
     def _hidden(self, objects: Tensor, scenes: SceneBatch) -> Iterator[Tensor]:
-        """Pieces of (n, pairs, pair_size). Each object's two halves are computed once."""
+        """Pieces of (n, pairs, pair_size), before the ReLU, from two halves for each object."""
         inputs = torch.cat([objects, spread(scenes.boxes)], -1)
         halves = dense(inputs, self.halves.weight, self.halves.bias)
         length, shares = self._length(scenes), overlaps(scenes.boxes)
@@ -63,7 +65,7 @@ class PairMapping(nn.Module):
             hidden = self.overlap(shares[part]).add_(subjects[:, :, None]).add_(others[:, None])
             if len(self.edges):
                 hidden = self._with_edges(hidden, scenes.take(part).edges)
-            yield hidden.relu_().flatten(1, 2)
+            yield hidden.flatten(1, 2)
 
     def _with_edges(self, hidden: Tensor, edges: np.ndarray) -> Tensor:
         questions, subjects, relations, others = edges.T
@@ -73,6 +75,31 @@ class PairMapping(nn.Module):
         return joined.view_as(hidden)
 
 
+class _RectifiedDots(torch.autograd.Function):
+    """`vectors @ relu(layer).mT`, and the lengths of `relu(layer)`. It overwrites `layer`.
+
+    Autograd would make four more tensors of the layer's size, which is most of a relate's cost.
+    """
+
+    @staticmethod
+    def forward(context: Any, layer: Tensor, vectors: Tensor) -> tuple[Tensor, Tensor]:
+        hidden = layer.detach().relu_()
+        lengths = torch.linalg.vector_norm(hidden, dim=-1)
+        context.save_for_backward(hidden, vectors, lengths)
+        return vectors @ hidden.mT, lengths
+
+    @staticmethod
+    def backward(context: Any, of_dots: Tensor, of_lengths: Tensor) -> tuple[Tensor, Tensor]:
+        hidden, vectors, lengths = context.saved_tensors
+        gradient = hidden * (of_lengths / lengths.clamp_min(EPSILON)).unsqueeze(-1)
+        if vectors.shape[1] == 1:
+            gradient.addcmul_(of_dots.mT, vectors)
+        else:
+            gradient.baddbmm_(of_dots.mT, vectors)
+        torch.ops.aten.threshold_backward(gradient, hidden, 0, grad_input=gradient)
+        return gradient, of_dots @ hidden
+
+
 def overlaps(boxes: Tensor) -> Tensor:
     """(scenes, boxes, boxes, 6): the shares of each box's width, height and area in the other."""
     sides = boxes.mT.contiguous()  # with the boxes innermost, the products below are vectorised
@@ -80,6 +107,10 @@ def overlaps(boxes: Tensor) -> Tensor:
     shares = (ends.minimum(ends.mT) - starts.maximum(starts.mT)).clamp_min(0) / (extents + EPSILON)
     shares = torch.cat([shares, shares[:, :1] * shares[:, 1:]], 1)
     return torch.cat([shares, shares.mT], 1).permute(0, 2, 3, 1).contiguous()
+
+
+def _inverse(lengths: Tensor) -> Tensor:
+    return (lengths.square() + EPSILON).rsqrt()
 
 
 def _by_type(rows: Tensor, matrices: Tensor, types: Tensor) -> Tensor:

@@ -38,14 +38,12 @@ def dense(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     if inputs.device.type != "cpu" or inputs.numel() * len(weight) < _LARGE_PRODUCT:
         return functional.linear(inputs, weight, bias)
     image = inputs.unsqueeze(0).permute(0, 3, 1, 2)
-    return functional.conv2d(image, weight[:, :, None, None], bias).permute(0, 2, 3, 1).squeeze(0)
+    # Dilating a single tap changes nothing, but without it torch skips oneDNN on one thread.
+    result = functional.conv2d(image, weight[:, :, None, None], bias, dilation=2)
+    return result.permute(0, 2, 3, 1).squeeze(0)
 
 
 def unit(vectors: Tensor) -> Tensor:
     """Scaled to length 1. Zero stays zero, with a finite gradient."""
-    return vectors * inverse_lengths(vectors).unsqueeze(-1)
-
-
-def inverse_lengths(vectors: Tensor) -> Tensor:
-    """Over the last dimension."""
-    return (torch.linalg.vector_norm(vectors, dim=-1).square() + EPSILON).rsqrt()
+    size = vectors.shape[-1]
+    return functional.rms_norm(vectors, (size,), eps=EPSILON / size) * size**-0.5

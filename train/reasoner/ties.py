@@ -29,6 +29,7 @@ class LabelTies(nn.Module):
     own_columns: Tensor
     own_shares: Tensor
     kinds: Tensor
+    broad_kinds: Tensor
 
     def __init__(self, table: ConceptTable) -> None:
         super().__init__()
@@ -51,13 +52,15 @@ class LabelTies(nn.Module):
             "own_columns": own_columns,
             "own_shares": own_shares,
             "kinds": kinds,
+            "broad_kinds": (broad := kinds[kinds.any(1)].astype(np.float32)),
         }
         for name, array in buffers.items():
             self.register_buffer(name, torch.from_numpy(array), persistent=False)
         self.scales = nn.Parameter(torch.ones(len(OPERATIONS), 2))  # plain and negated
         self.offsets = nn.Parameter(torch.zeros(len(OPERATIONS), 2))
         self.placement = PlacementTies(table)
-        self.fitting = nn.Parameter(torch.tensor([3.0, -3.0]))
+        self.expected = nn.Parameter(torch.zeros(count, len(broad)))  # `wearing`, and `clothing`
+        self.fitting = nn.Parameter(torch.tensor([6.0, -3.0]))
 
     def probabilities(self, programs: Programs, scenes: SceneBatch) -> Tensor:
         """(steps, boxes): how much of each box's labels stands for each step's concept."""
@@ -85,7 +88,7 @@ class LabelTies(nn.Module):
         places, shares = self.own_columns[concepts], self.own_shares[concepts]
         own = vectors.index_select(-1, places.flatten()).unflatten(-1, places.shape)
         strengths = strength((own * shares).sum(-1))
-        return (self.scales[operation, 0] * strengths + self.offsets[operation, 0]) * shares[:, 0]
+        return self.scales[operation, 0] * strengths + self.offsets[operation, 0]
 
     def of_subjects(self, subjects: Tensor) -> Tensor:
         """(n, concepts), from `subjects_of`.
@@ -93,5 +96,7 @@ class LabelTies(nn.Module):
         "Which animal is by the man?" is answered with a kind of animal, not `animal` or `man`.
         """
         kinds = self.kinds[subjects[:, 0]]
-        named = torch.zeros_like(kinds).scatter_(1, subjects, True)
-        return self.fitting[0] * kinds + self.fitting[1] * named
+        named = torch.zeros_like(kinds).scatter_(1, subjects[:, :2], True)
+        expected = sum(self.expected.index_select(0, subjects[:, side]) for side in (0, 2))
+        fit = self.fitting[0] * kinds + self.fitting[1] * named
+        return fit + expected @ self.broad_kinds

@@ -104,7 +104,8 @@ class PlainReasoner:
             shares = dict(concept.kin if kin else ()) | dict.fromkeys(concept.columns, 1)
             held = vectors[..., list(shares)] @ torch.tensor([*shares.values()]).to(vectors)
             scale = ties.scales[code, negated] * (-1 if negated else 1)
-            scores.append((scale * strength(held) + ties.offsets[code, negated]) * bool(shares))
+            counts = bool(shares) or not kin  # an answer without labels is one that was not seen
+            scores.append((scale * strength(held) + ties.offsets[code, negated]) * counts)
         return torch.stack(scores, -1)
 
     def placed(self, relations):
@@ -123,7 +124,11 @@ class PlainReasoner:
         named = [step[Column.CONCEPT] for step in self.steps if step[Column.FIRST_INPUT] < 0]
         first, last = named[0], named[-1]
         cases = [(first in self.table.concepts[c].hypernyms, c in (first, last)) for c in concepts]
-        return torch.tensor(cases).to(ties.fitting) @ ties.fitting
+        kinds = sorted({kind for one in self.table.concepts for kind in one.hypernyms})
+        is_a = [[kind in self.table.concepts[c].hypernyms for kind in kinds] for c in concepts]
+        expected = ties.expected[first] + ties.expected[self.steps[1][Column.CONCEPT]]
+        cases, is_a = (torch.tensor(rows).to(expected) for rows in (cases, is_a))
+        return cases @ ties.fitting + is_a @ expected
 
 
 def overlap(box, other):

@@ -4,7 +4,7 @@ from scenemill.featurize.settings import VocabularySettings
 from scenemill.featurize.vocabulary import build_vocabulary
 from scenemill.schema.vocabulary import Ontology
 from scenemill.train.reasoner.concepts import Term
-from scenemill.train.reasoner.labels import BROADER, SIBLING, LabelIndex
+from scenemill.train.reasoner.labels import BROADER, LabelIndex
 
 ONTOLOGY = Ontology({}, {"man": ("person",), "girl": ("person",)}, {})
 
@@ -26,7 +26,7 @@ def tied(tmp_path_factory):
 @pytest.mark.parametrize(
     ("kind", "word", "own", "kin"),
     [
-        ("name", "man", {"man", "men"}, {"person": BROADER, "girl": SIBLING}),
+        ("name", "man", {"man", "men"}, {"person": BROADER}),
         ("name", "person", {"person"}, {"man": 1, "men": 1, "girl": 1}),
         ("name", "she", set(), {"girl": 1}),
         ("name", "table", {"table"}, {"coffee table": 1}),

@@ -168,3 +168,33 @@ def test_the_large_product_equals_the_plain_one():
     slopes = [torch.autograd.grad(result.sin().sum(), given) for result in results]
     assert "Squeeze" in results[0].grad_fn.name()  # it took the other road
     torch.testing.assert_close((results[0], slopes[0]), (results[1], slopes[1]), atol=1e-2, rtol=0)
+
+
+@both
+def test_a_step_never_reads_a_value_back_from_the_device(kind):
+    """The meta device has shapes and no values, so whatever would make a GPU wait fails on it."""
+    meta, programs = torch.device("meta"), list(toy.PROGRAMS.values())
+    model = new_model(**kind).float().to(meta)
+    scenes = SceneBatch.of([GOLD[index % 5] for index in range(len(programs))]).to(meta)
+    logits = execute(model, ENCODER.programs(programs), scenes).logits
+    logits.sum().backward()
+    assert logits.shape == (len(programs), len(toy.TABLE.answers))
+    assert model.pairs.edges.grad.is_meta
+
+
+@both
+@pytest.mark.parametrize(("xs", "expected"), [((5, 70), "left"), ((70, 5), "right")])
+def test_tied_relations_know_their_direction_before_any_training(kind, xs, expected):
+    scene = toy.scene("0", [("cat", "black"), ("bag", "red")])
+    scene.boxes[:] = [(x, 20, x + 30, 50) for x in xs]
+    model = new_model("symbolic", **kind)
+    logits = execute(
+        model, ENCODER.programs([toy.PROGRAMS["choose_rel"]]), batch_of([scene])
+    ).logits
+    assert toy.TABLE.spellings[model.spelling.spellings[logits.argmax()]] == expected
+
+
+@pytest.mark.parametrize("changes", [{"top_down": True}, {"model": "fol", "merges": "averaged"}])
+def test_a_setting_of_the_other_model_is_refused(changes):
+    with pytest.raises(ValueError, match="model = "):
+        toy.small_settings(**changes)
