@@ -28,10 +28,12 @@ class Pretrained(nn.Module):
 
         super().__init__()
         library = _quiet_transformers()
-        config = library.AutoConfig.for_model(**description.config)
+        # A shared folder must not name code to run, and "implementation" keys can name kernels.
+        values = {k: v for k, v in description.config.items() if "implementation" not in k}
+        config = library.AutoConfig.for_model(**values)
         self.description = description
         self.width: int = config.hidden_size
-        encoder: Any = model or library.AutoModel.from_config(config)
+        encoder: Any = model or library.AutoModel.from_config(config, trust_remote_code=False)
         # Pieces that training never meets stay comparable with those that it does.
         encoder.get_input_embeddings().requires_grad_(False)
         self.model: nn.Module = encoder
@@ -48,7 +50,11 @@ class Pretrained(nn.Module):
             config.num_hidden_layers = min(layers, config.num_hidden_layers)
             tokenizer = library.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
             model = library.AutoModel.from_pretrained(
-                name, config=config, dtype=torch.float32, use_safetensors=True
+                name,
+                config=config,
+                dtype=torch.float32,
+                use_safetensors=True,
+                trust_remote_code=False,
             )
             values = config.to_diff_dict()
             values.pop("_name_or_path", None)
