@@ -63,7 +63,7 @@ class Scorecard:
         """For each operation, its gold steps, and the wrong ones by their first fault."""
         return {
             str(operation): {"steps": steps} | {f: self._faults[operation, f] for f in FAULTS}
-            for operation, steps in self._steps.most_common()
+            for operation, steps in sorted(self._steps.items())
         }
 
 
