@@ -8,7 +8,8 @@ called by every process, in the same order.
 
 import atexit
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 import msgspec
 import numpy as np
@@ -104,11 +105,24 @@ def _under_torchrun() -> bool:
     return distributed.is_available() and distributed.is_torchelastic_launched()
 
 
+@contextmanager
+def _stdout_muted() -> Iterator[None]:
+    stdout, null = os.dup(1), os.open(os.devnull, os.O_WRONLY)
+    os.dup2(null, 1)
+    try:
+        yield
+    finally:
+        os.dup2(stdout, 1)
+        os.close(stdout)
+        os.close(null)
+
+
 def _joined() -> bool:
     """Whether there are other processes. The first call connects to them."""
     if world_size() > 1 and not distributed.is_initialized():
         # Flags and scores go by gloo even beside nccl, so that they never wait for a GPU.
         on_gpu = default_device().type == "cuda"
-        distributed.init_process_group("cpu:gloo,cuda:nccl" if on_gpu else "gloo")
+        with _stdout_muted():  # gloo greets on it, which would spoil `--json`
+            distributed.init_process_group("cpu:gloo,cuda:nccl" if on_gpu else "gloo")
         atexit.register(distributed.destroy_process_group)
     return world_size() > 1

@@ -157,8 +157,9 @@ def test_torchrun_trains_a_detector_that_the_command_extracts_with(scenemill, gq
     meeting = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0"]
     script = ["-m", "scenemill", "run", "recipe.toml", "--out", run, "--only", "detector"]
     environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
-    command = [sys.executable, *launch, *meeting, *script]
-    subprocess.run(command, env=environment, cwd=tmp_path, check=True, timeout=200)
+    command = [sys.executable, *launch, *meeting, *script, "--json"]
+    printed = subprocess.check_output(command, env=environment, cwd=tmp_path, timeout=200)
+    assert json.loads(printed)["stages"]["detector"]["state"] == "ran"
     assert trained_images(run / "outputs" / "detector") == {"1", "2", "3", "4"}
 
     scenemill("extract", gqa.folder / "images", "--run", run, "--out", tmp_path / "store")
