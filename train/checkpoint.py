@@ -7,7 +7,7 @@ import msgspec
 import torch
 from msgspec import Struct
 from safetensors import safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor, nn
 
 from scenemill.store.files import replacing
@@ -45,7 +45,7 @@ def save_checkpoint(
     for index, state in optimizer.state_dict()["state"].items():
         tensors |= {f"{index}/{name}": tensor.contiguous() for name, tensor in state.items()}
     with replacing(path) as temporary:
-        save_file(tensors, temporary, {"history": msgspec.json.encode(history).decode()})
+        temporary.write_bytes(save(tensors, {"history": msgspec.json.encode(history).decode()}))
 
 
 def load_checkpoint(

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from detectron2.layers import FrozenBatchNorm2d
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 
 from scenemill.featurize.detector.folder import WEIGHTS, read_architecture
 from scenemill.featurize.detector.model import Detector
@@ -25,7 +25,7 @@ def save_detector(detector: Detector, folder: Path) -> None:
         if not name.endswith("num_batches_tracked")
     }
     with replacing(folder / WEIGHTS) as temporary:
-        save_file(state, temporary, {"vocabulary": detector.vocabulary.digest})
+        temporary.write_bytes(save(state, {"vocabulary": detector.vocabulary.digest}))
     write_json(folder / VOCABULARY, detector.vocabulary)
 
 

@@ -83,7 +83,7 @@ def test_a_killed_dask_worker_costs_no_row(without, undisturbed, servers, tmp_pa
     assert rerun.manifest.files == undisturbed["programs"].manifest.files
 
 
-@pytest.mark.parametrize("stage", ["programs", "scenes"])
+@pytest.mark.parametrize("stage", ["programs", "scenes", "parser"])
 def test_a_disk_that_takes_no_more_gives_one_message(scenemill, without, undisturbed, stage):
     command, output = without(stage)
     limited = ["sh", "-c", 'ulimit -f 24 && exec "$@"', "-", SCENEMILL, *command]

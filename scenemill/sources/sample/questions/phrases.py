@@ -195,4 +195,5 @@ class Speaker:
             raise UnaskableError
         landmark = self.brief(anchor)
         step = relate(name, relation, "s", [thing], landmark.step)
-        return f"that {be(thing)} {relation} {landmark.text}", step
+        linking = f"that {be(thing)} " if len(self.things) % 2 else ""  # people say it both ways
+        return f"{linking}{relation} {landmark.text}", step
