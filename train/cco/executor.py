@@ -119,9 +119,8 @@ class _Run:
         links = links + steps.biases[:, None, None]
         if ties := self.model.ties:
             placed = placements(steps.scenes.boxes).flatten(1, 2)
-            links = links + ties.placement(placed, steps.codes[:, Column.CONCEPT, None]).view_as(
-                links
-            )
+            tied = ties.placement(placed, steps.codes[:, Column.CONCEPT, None])
+            links = links + tied.view_as(links)
         as_subject = steps.codes[:, Column.OPERATION] == OPERATIONS.index(Operation.RELATE_S)
         return torch.where(as_subject[:, None, None], links, links.mT)
 

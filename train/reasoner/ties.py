@@ -97,6 +97,6 @@ class LabelTies(nn.Module):
         """
         kinds = self.kinds[subjects[:, 0]]
         named = torch.zeros_like(kinds).scatter_(1, subjects[:, :2], True)
-        expected = sum(self.expected.index_select(0, subjects[:, side]) for side in (0, 2))
+        by_select, by_input = (self.expected.index_select(0, subjects[:, side]) for side in (0, 2))
         fit = self.fitting[0] * kinds + self.fitting[1] * named
-        return fit + expected @ self.broad_kinds
+        return fit + (by_select + by_input) @ self.broad_kinds
