@@ -7,6 +7,7 @@ import signal
 import sys
 import threading
 import time
+from contextlib import redirect_stderr
 from pathlib import Path
 
 
@@ -22,4 +23,6 @@ if __name__ == "__main__":
     logging.getLogger().addHandler(logging.NullHandler())
     lifeline, driver = Path(sys.argv.pop()), int(sys.argv.pop())
     threading.Thread(target=_leave_with, args=(driver, lifeline), daemon=True).start()
-    runpy.run_module("apache_beam.runners.worker.sdk_worker_main", run_name="__main__")
+    # Errors reach the driver through Beam. What its threads print as a connection drops is noise.
+    with Path(os.devnull).open("w") as nowhere, redirect_stderr(nowhere):
+        runpy.run_module("apache_beam.runners.worker.sdk_worker_main", run_name="__main__")

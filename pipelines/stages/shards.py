@@ -33,8 +33,11 @@ def run(job: Job) -> Figures:
     table = _concept_table(job, parallel)
     table_path = (job.folder / CONCEPT_TABLE).absolute()
     write_json(table_path, table, indent=0)
+    # The ids are all that workers need of the store, which on object storage they would fetch.
+    image_ids = (job.scratch / "image_ids.json").absolute()
+    write_json(image_ids, list(SceneStore(scenes)), indent=-1)
     tasks: dict[str, Task] = {
-        f"{split}-{path.stem}": partial(_encode, path.absolute(), split, table_path, scenes)
+        f"{split}-{path.stem}": partial(_encode, path.absolute(), split, table_path, image_ids)
         for split in _SPLITS
         for path in programs.paths(tables.questions(split))
     }
@@ -64,8 +67,8 @@ def _tally(path: Path, writer: ShardWriter) -> None:
     write_json(writer.file(_TALLIES, ".json", 1), tally(read_records(path, ProgramQuestion)), -1)
 
 
-def _encode(path: Path, split: Split, table: Path, scenes: Path, writer: ShardWriter) -> None:
-    rows = {image_id: row for row, image_id in enumerate(SceneStore(scenes))}
+def _encode(path: Path, split: Split, table: Path, image_ids: Path, writer: ShardWriter) -> None:
+    rows = {image_id: row for row, image_id in enumerate(read_json(image_ids, list[str]))}
     source = tables.questions(split)
     questions = read_records(path, ProgramQuestion)
     kept = []

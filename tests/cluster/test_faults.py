@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -56,7 +57,8 @@ def test_a_killed_run_goes_on_to_the_same_rows(scenemill, without, undisturbed, 
     with psutil.Popen([SCENEMILL, *command, *flags], stderr=subprocess.PIPE, text=True) as driver:
         wait_for_a_moment(driver, output, undisturbed[stage], draw)
         children = driver.children() if workers and (seed + seed // len(STAGES)) % 2 == 0 else []
-        (draw.choice(children) if children else driver).send_signal(signal.SIGKILL)
+        with suppress(psutil.NoSuchProcess):  # on a fast machine it may have finished
+            (draw.choice(children) if children else driver).send_signal(signal.SIGKILL)
         try:
             said = driver.communicate(timeout=60)[1]
         finally:

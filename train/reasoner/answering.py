@@ -50,6 +50,10 @@ class Answerer:
     ) -> list[str]:
         """An answer in GQA's spelling for each program and image. An empty program gets `guess`."""
         self.require_layout(store.layout, store.folder)
+        # The vocabulary's digest covers only the vectors' columns, and gold scenes have edges too.
+        relations = self.model.table.relations
+        if store.layout.kind == "gold" and store.vocabulary.relations.names != relations:
+            raise InputError(f"{store.folder}: its relations are not those of {self.folder}")
         for program, image_id in zip(programs, image_ids, strict=True):
             if program and image_id not in store:
                 raise InputError(f"{store.folder}: no scene for the image {image_id}")

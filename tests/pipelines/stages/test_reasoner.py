@@ -230,6 +230,11 @@ def test_gold_scenes_supply_relations_that_boxes_do_not_show(outputs, tmp_path, 
     inputs["shards"] = run_stage(shards, tmp_path / "shards", inputs)
     trained = run_stage(reasoner, tmp_path / "out", inputs, 10, model=model, pair_size=16)
     assert accuracy(Answerer(trained.folder), questions[120:], store) >= 0.95
+    vocabulary = read_json(store.folder / tables.VOCABULARY, dict)
+    vocabulary["relations"]["names"].reverse()
+    write_json(store.folder / tables.VOCABULARY, vocabulary)
+    with pytest.raises(InputError, match="its relations are not those of"):
+        accuracy(Answerer(trained.folder), questions[120:], store)
 
 
 def test_a_data_loader_gives_the_questions_with_their_scenes(outputs, store):
