@@ -27,6 +27,7 @@ def test_paths_follow_the_file_and_overrides_the_shell(path):
         ("reasoner.epoch=3", "reasoner.epoch: unknown key"),
         ("reasoner.epochs=0", "reasoner.epochs: Input should be greater"),
         ("reasoner.epochs.x=1", "epochs is not a section"),
+        ("detector.architecture.width=8", "width: Input should be greater than or equal to 16"),
         ("reasoner", "expected KEY=VALUE"),
     ],
 )

@@ -15,7 +15,9 @@ class Architecture(Settings):
 
     layout: Literal["c4", "fpn"] = "c4"
     depth: Literal[10, 18, 34, 50, 101, 152] = 101
-    width: int = Field(64, ge=8, multiple_of=8)  # the stem's channels; all others scale with it
+    # The stem's channels; all others scale with it. With under 16, oneDNN's backward pass of a
+    # strided 1x1 convolution corrupts memory on several threads.
+    width: int = Field(64, ge=16, multiple_of=8)
     shorter_side: int = Field(600, ge=32)
     longer_side: int = Field(1000, ge=32)
     anchor_sizes: tuple[PositiveInt, ...] = Field((32, 64, 128, 256, 512), min_length=1)

@@ -33,7 +33,7 @@ from scenemill.sources.images import find_images
 from scenemill.store.files import write_json
 from scenemill.store.scenes import SceneStore
 
-SMALL = Architecture(depth=10, width=8, shorter_side=64, proposals=12, pooled_size=1)
+SMALL = Architecture(depth=10, width=16, shorter_side=64, proposals=12, pooled_size=1)
 BY_TWO = SceneSettings(min_boxes=3, max_boxes=3, images_per_shard=2, precision="float32")
 
 
@@ -143,7 +143,7 @@ def test_the_command_with_given_boxes_on_two_workers(scenemill, images, detector
     assert (figures["rejected"], figures["ids_without_an_image"]) == (4, 1)
     store = SceneStore(tmp_path / "store")
     assert {key: scene.boxes.tolist() for key, scene in store.items()} | {"elsewhere": []} == boxes
-    assert store["5"].vectors.shape == (2, 64)
+    assert store["5"].vectors.shape == (2, 128)
     assert "colour: unknown key" in scenemill(*command, "--set", "colour=red", fails=True)
     assert "either --run or" in scenemill(*command, "--run", tmp_path, fails=True)
 

@@ -29,7 +29,7 @@ def detector(request, vocabulary):
     architecture = Architecture(
         layout=request.param,
         depth=10,
-        width=8,
+        width=16,
         shorter_side=60,
         longer_side=100,
         anchor_sizes=(12, 16, 24, 32, 48),

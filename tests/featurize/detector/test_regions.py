@@ -47,7 +47,7 @@ def test_pooling_equals_detectron2s(seed, side, samples):
 @pytest.mark.parametrize("depth", [10, 50])
 def test_the_c4_head_equals_pooling_first_with_plain_norms(depth):
     torch.manual_seed(0)
-    plain = build_resnet(Architecture(depth=depth, width=8)).res5
+    plain = build_resnet(Architecture(depth=depth, width=16)).res5
     for norm in plain.modules():
         if isinstance(norm, FrozenBatchNorm2d):
             for tensor in norm.buffers():

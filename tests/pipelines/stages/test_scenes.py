@@ -27,7 +27,13 @@ from scenemill.store.shards import REJECTS, ShardWriter, shard_name
 
 CLASSES, ATTRIBUTES = {"dog": 2, "cat": 1}, {"red": 2, "wet": 1}  # columns 2 and 3 of each
 TINY = {
-    "architecture": {"depth": 10, "width": 8, "shorter_side": 64, "proposals": 8, "pooled_size": 1},
+    "architecture": {
+        "depth": 10,
+        "width": 16,
+        "shorter_side": 64,
+        "proposals": 8,
+        "pooled_size": 1,
+    },
     "pretrained": "",
     "steps": 2,
     "learning_rate": 0.001,
@@ -107,7 +113,7 @@ def test_the_vocabularys_source_is_preferred(tmp_path):
     assert hot_columns(store["both"]) == [[3]]
 
 
-@pytest.mark.parametrize(("kind", "size"), [("symbolic", 8), ("visual", 64)])
+@pytest.mark.parametrize(("kind", "size"), [("symbolic", 8), ("visual", 128)])
 def test_trains_without_held_out_images_and_extracts_all(kind, size, tmp_path):
     stages = Stages(tmp_path, SHARDS)
     trained = stages.run(detector)

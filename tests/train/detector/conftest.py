@@ -21,7 +21,7 @@ def vocabulary():
 
 @pytest.fixture
 def settings():
-    architecture = {"depth": 10, "width": 8, "shorter_side": 64, "longer_side": 96}
+    architecture = {"depth": 10, "width": 16, "shorter_side": 64, "longer_side": 96}
     return DetectorTraining(
         architecture=architecture | {"anchor_sizes": (32,), "pooled_size": 2, "proposals": 8},
         pretrained="",
