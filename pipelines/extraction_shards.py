@@ -21,14 +21,7 @@ from scenemill.pipelines.sharding import Task, write_shards
 from scenemill.schema.image import ImageFile
 from scenemill.store.dataset import Figures, read_receipts, totals
 from scenemill.store.scenes import HDF5, describe_store
-from scenemill.store.shards import (
-    SCRATCH,
-    ShardWriter,
-    finished_shards,
-    intact_receipt,
-    receipt_path,
-    shard_name,
-)
+from scenemill.store.shards import SCRATCH, ShardWriter, resume_shards, shard_name
 
 _SHARDS_PER_TASK = 8  # within a task, writing one shard overlaps extracting the next
 _CLUSTER_WORKERS = 256  # their number is not known, so there are tasks enough for this many
@@ -67,11 +60,8 @@ def write_store(
     ordered = sorted(files, key=lambda file: file.image_id)
     parts = enumerate(batched(ordered, key.settings.images_per_shard))
     pending = {shard_name(index): part for index, part in parts}
-    for name in finished_shards(folder) & pending.keys():
-        if intact_receipt(folder, name):
-            del pending[name]
-        else:
-            receipt_path(folder, name).unlink()
+    for name in resume_shards(folder, pending):
+        del pending[name]
     plan = plan_extraction(len(pending), execution, torch.cuda.device_count())
     tasks: dict[str, Task] = {}
     for index in range(plan.tasks):

@@ -23,8 +23,8 @@ from scenemill.store.shards import (
     Receipt,
     ShardWriter,
     finished_shards,
-    intact_receipt,
     receipt_path,
+    resume_shards,
 )
 
 Task = Callable[[ShardWriter], None]
@@ -55,12 +55,7 @@ def write_shards(
     With `parallel` false the local runner stays in this process. That suits small inputs, where
     starting workers would take longer than the work, and torch, which has its own threads.
     """
-    receipts = {}
-    for name in finished_shards(folder) & tasks.keys():
-        if receipt := intact_receipt(folder, name):
-            receipts[name] = receipt
-        else:
-            receipt_path(folder, name).unlink()
+    receipts = resume_shards(folder, tasks)
     if pending := [(name, task) for name, task in tasks.items() if name not in receipts]:
         workers = min(execution.workers, len(pending)) if parallel else 1
         with (

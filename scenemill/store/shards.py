@@ -2,7 +2,7 @@
 
 import uuid
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import pairwise
 from operator import attrgetter
 from pathlib import Path
@@ -64,6 +64,17 @@ def intact_receipt(folder: Path, shard: str) -> Receipt | None:
     except (InputError, FileNotFoundError):
         return None
     return receipt if intact else None
+
+
+def resume_shards(folder: Path, shards: Collection[str]) -> dict[str, Receipt]:
+    """The receipts of those shards that are intact. A damaged one loses its receipt."""
+    receipts = {}
+    for shard in finished_shards(folder).intersection(shards):
+        if receipt := intact_receipt(folder, shard):
+            receipts[shard] = receipt
+        else:
+            receipt_path(folder, shard).unlink()
+    return receipts
 
 
 class ShardWriter:
