@@ -4,17 +4,22 @@ It has no attribute head, and is handed images that are already decoded and scal
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from detectron2.config import CfgNode, get_cfg
 from detectron2.modeling import GeneralizedRCNN, build_model
+from detectron2.structures import Boxes, Instances
 from torch import Tensor
 
+from scenemill.featurize.detector.boxes import area
 from scenemill.featurize.detector.images import IMAGENET_DEVIATION, IMAGENET_MEAN
 from scenemill.featurize.detector.model import Detector
 from scenemill.featurize.detector.settings import BoxSelection
 from scenemill.featurize.device import default_device
+from scenemill.train.detector.examples import Batch
+
+Inputs = list[dict[str, Any]]
 
 _RENAMES = {
     "rpn.head": "proposal_generator.rpn_head",
@@ -58,6 +63,19 @@ def lay_out(model: GeneralizedRCNN, options: Options) -> None:
     model.to(memory_format=torch.channels_last if last else torch.contiguous_format)
 
 
+def stock_inputs(batch: Batch) -> Inputs:
+    """One of our training batches, as stock takes it."""
+    inputs = []
+    for pixels, size, boxes, classes in zip(*batch.images, *batch.targets[:2], strict=True):
+        (width, height), real = size.int().tolist(), area(boxes) > 0
+        truth = Instances(
+            (height, width), gt_boxes=Boxes(boxes[real]), gt_classes=classes[real] - 1
+        )
+        image = pixels[:height, :width].permute(2, 0, 1).contiguous()
+        inputs.append({"image": image, "instances": truth})
+    return inputs
+
+
 def _config(ours: Detector, regions_per_image: int) -> CfgNode:
     architecture, selection, config = ours.architecture, BoxSelection(), get_cfg()
     pyramid = architecture.layout == "fpn"
@@ -77,6 +95,8 @@ def _config(ours: Detector, regions_per_image: int) -> CfgNode:
         "ROI_HEADS.SCORE_THRESH_TEST": selection.score_threshold,
         "ROI_HEADS.NMS_THRESH_TEST": selection.nms_threshold,
         "ROI_BOX_HEAD.POOLER_SAMPLING_RATIO": 2 if pyramid else 1,
+        "ROI_BOX_HEAD.POOLER_RESOLUTION": architecture.pooled_size * (1 if pyramid else 2),
+        "ANCHOR_GENERATOR.SIZES": [list(architecture.anchor_sizes)],
     }
     if pyramid:
         stages = ["res2", "res3", "res4", "res5"]
@@ -90,7 +110,6 @@ def _config(ours: Detector, regions_per_image: int) -> CfgNode:
             "ROI_HEADS.IN_FEATURES": ["p2", "p3", "p4", "p5"],
             "ROI_BOX_HEAD.NAME": "FastRCNNConvFCHead",
             "ROI_BOX_HEAD.NUM_FC": 2,
-            "ROI_BOX_HEAD.POOLER_RESOLUTION": architecture.pooled_size,
         }
     for key, value in values.items():
         config.merge_from_list([f"MODEL.{key}", value])

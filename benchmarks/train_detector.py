@@ -14,15 +14,13 @@ import numpy as np
 import torch
 import typer
 from detector_inputs import MODELS, clock, device_name, image_files, write_detector
-from detectron2.structures import Boxes, Instances
 from detectron2.utils.events import EventStorage
 from measuring import report
-from stock_detectron2 import Options, best_options, lay_out, stock_model
+from stock_detectron2 import Inputs, Options, best_options, lay_out, stock_inputs, stock_model
 from torch import Tensor
 
 from scenemill.cli.output import JsonFlag
 from scenemill.featurize.annotations import Annotation
-from scenemill.featurize.detector.boxes import area
 from scenemill.featurize.detector.folding import fold_while_training
 from scenemill.featurize.detector.model import Detector
 from scenemill.featurize.detector.weights import load_detector
@@ -38,8 +36,6 @@ from scenemill.train.loop import fit, warmup_then_linear_decay
 ON_GPU = torch.cuda.is_available()
 OBJECTS = 16  # an image, about as in GQA
 _CURVE_POINTS = 4
-
-Inputs = list[dict[str, Any]]
 
 
 def main(
@@ -150,18 +146,6 @@ def annotate(file: ImageFile) -> Annotation:
     classes, attributes = random.integers(2, 12, OBJECTS), random.integers(2, 12, (OBJECTS, 1))
     image = ImageRecord(file.image_id, width, height, "", False)
     return Annotation(image, boxes.astype(np.float32), classes, attributes)
-
-
-def stock_inputs(batch: Batch) -> Inputs:
-    inputs = []
-    for pixels, size, boxes, classes in zip(*batch.images, *batch.targets[:2], strict=True):
-        (width, height), real = size.int().tolist(), area(boxes) > 0
-        truth = Instances(
-            (height, width), gt_boxes=Boxes(boxes[real]), gt_classes=classes[real] - 1
-        )
-        image = pixels[:height, :width].permute(2, 0, 1).contiguous()
-        inputs.append({"image": image, "instances": truth})
-    return inputs
 
 
 def curve(losses: list[Tensor]) -> list[float]:
