@@ -23,10 +23,12 @@ dependencies:
   - pydantic=2.14.1
   - rich=15.0.0
   - safetensors=0.8.0
+  - sentencepiece=0.2.1
   - setuptools=81.0.0  # detectron2 imports pkg_resources, which 82 drops
   - spacy=3.8.16
   - spacy-lookups-data=1.0.5
   - tensorboard=2.20.0
+  - timm=1.0.27
   - transformers=5.17.0
   - typer=0.27.3
   - pip
@@ -40,3 +42,4 @@ dependencies:
       - mypy==2.5.0
       - pytest==9.2.0
       - ruff==0.17.8
+      - scikit-image==0.26.0  # for its photographs

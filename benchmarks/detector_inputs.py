@@ -10,13 +10,13 @@ import torch
 from measuring import processor
 from PIL import Image
 
-from scenemill.featurize.detector.batching import read_for
 from scenemill.featurize.detector.folder import SETTINGS, TRAINED_IMAGES
 from scenemill.featurize.detector.images import Images
-from scenemill.featurize.detector.model import Detector
-from scenemill.featurize.detector.resnet import build_resnet
+from scenemill.featurize.detector.inference.batching import read_for
+from scenemill.featurize.detector.modeling.rcnn import Detector
+from scenemill.featurize.detector.modeling.resnet import build_resnet
+from scenemill.featurize.detector.modeling.weights import save_detector
 from scenemill.featurize.detector.settings import Architecture
-from scenemill.featurize.detector.weights import save_detector
 from scenemill.schema.image import ImageFile
 from scenemill.schema.vocabulary import NULL, UNKNOWN, Labels, Vocabulary
 from scenemill.sources.images import find_images
@@ -53,7 +53,7 @@ def write_detector(architecture: Architecture, file: ImageFile, folder: Path) ->
             norm.momentum = 1  # one image sets the statistics
             norm.weight.fill_(0.1 if name.endswith("conv3.norm") else 1)
     small = architecture.model_copy(update={"shorter_side": 256})
-    images = Images.stack([read_for(small, file).pixels])
+    images = Images.stack([read_for(small.scaling, file).pixels])
     maps = detector.feature_maps(images)
     regions, _ = detector.rpn.propose(detector.rpn(maps), images.sizes, 64)
     features = detector.region_features(maps, regions)[0]

@@ -24,11 +24,11 @@ from stock_detectron2 import Options, lay_out, stock_inputs, stock_model
 
 from scenemill.cli.output import JsonFlag
 from scenemill.featurize.annotations import PADDING, Annotation, Annotations
-from scenemill.featurize.detector.batching import read_for
-from scenemill.featurize.detector.extraction import Detected
-from scenemill.featurize.detector.model import Detector
+from scenemill.featurize.detector.inference.batching import read_for
+from scenemill.featurize.detector.inference.extractor import Detected
+from scenemill.featurize.detector.modeling.rcnn import Detector
+from scenemill.featurize.detector.modeling.weights import load_detector
 from scenemill.featurize.detector.settings import Architecture
-from scenemill.featurize.detector.weights import load_detector
 from scenemill.featurize.device import default_device, has_bfloat16
 from scenemill.featurize.settings import VocabularySettings
 from scenemill.pipelines.runner import Runner
@@ -162,7 +162,7 @@ def score_stock(
     model.eval().roi_heads.box_predictor.test_score_thresh = SELECTION.score_threshold
     metrics = DetectionMetrics(ours.vocabulary)
     for truth in val:
-        pixels, width, height = read_for(ours.architecture, files[truth.image.image_id])
+        pixels, width, height = read_for(ours.architecture.scaling, files[truth.image.image_id])
         image = torch.from_numpy(pixels).permute(2, 0, 1)
         with mixed_precision():
             (output,) = model([{"image": image, "width": width, "height": height}])

@@ -21,12 +21,13 @@ from stock_detectron2 import Options, best_options, lay_out, stock_model
 from torch.overrides import TorchFunctionMode
 
 from scenemill.cli.output import JsonFlag
-from scenemill.featurize.detector.batching import read_for
-from scenemill.featurize.detector.extraction import Extractor
+from scenemill.featurize.detector.inference.batching import read_for
+from scenemill.featurize.detector.inference.extractor import Extractor
+from scenemill.featurize.detector.inference.writing import extract_shards
+from scenemill.featurize.detector.modeling.weights import load_detector
 from scenemill.featurize.detector.settings import SceneSettings
-from scenemill.featurize.detector.weights import load_detector
-from scenemill.featurize.detector.writing import extract_shards
 from scenemill.featurize.device import default_device
+from scenemill.featurize.ready.folder import open_detector
 from scenemill.schema.image import ImageFile
 from scenemill.store.dataset import read_receipts, totals
 from scenemill.store.shards import shard_name
@@ -35,8 +36,9 @@ SETTINGS = SceneSettings()
 ON_GPU = torch.cuda.is_available()
 _STOCK_IMAGES = 1024  # at most, as they are all held decoded
 _START = (
-    "import sys, pathlib; from scenemill.featurize.detector.extraction import *;"
-    "Extractor(pathlib.Path(sys.argv[1]), SceneSettings())"
+    "import sys; from scenemill.featurize.detector.inference.extractor import *;"
+    "from scenemill.featurize.ready.folder import open_detector;"
+    "Extractor(open_detector(sys.argv[1]), SceneSettings())"
 )
 
 
@@ -59,7 +61,10 @@ def main(
 def measure(model: str, files: list[ImageFile], scratch: Path, beam: bool) -> dict[str, Any]:
     write_detector(MODELS[model], files[0], folder := scratch / "detector")
     baseline, options, usual = time_stock(folder, files[:_STOCK_IMAGES])
-    extractor, sample = Extractor(folder, SETTINGS), files[: SETTINGS.images_per_shard]
+    extractor, sample = (
+        Extractor(open_detector(folder), SETTINGS),
+        files[: SETTINGS.images_per_shard],
+    )
     warm_up = sample if ON_GPU else sample[:1]
     list(extractor.scenes(warm_up))
     parts = enumerate(batched(files, SETTINGS.images_per_shard))
@@ -96,7 +101,7 @@ def time_stage(folder: Path, files: list[ImageFile], warm_up: list[ImageFile], o
     from scenemill.pipelines.extraction_shards import write_store
     from scenemill.pipelines.extractors import ExtractorKey
 
-    key = ExtractorKey.of(folder, SETTINGS)
+    key = ExtractorKey.of(open_detector(folder), SETTINGS)
     execution = Execution(1, ("--direct_num_workers=1",), always_beam=True)
     list(key.load().scenes(warm_up))
     return len(files) / seconds_of(lambda: write_store(key, files, out, execution))
@@ -107,7 +112,7 @@ def time_stock(folder: Path, files: list[ImageFile]) -> tuple[float, Options, fl
     """Images a second with the fastest options; those; and the same with the usual ones."""
     ours, device = load_detector(folder), default_device()
     model = stock_model(ours).eval()
-    pixels = [torch.from_numpy(read_for(ours.architecture, file).pixels) for file in files]
+    pixels = [torch.from_numpy(read_for(ours.architecture.scaling, file).pixels) for file in files]
     pixels.sort(key=lambda image: image.shape[1] / image.shape[0])
     inputs = [{"image": image.permute(2, 0, 1).contiguous().to(device)} for image in pixels]
 

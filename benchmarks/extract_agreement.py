@@ -12,12 +12,14 @@ from measuring import report
 
 from scenemill.cli.output import JsonFlag
 from scenemill.featurize.annotations import Annotations
-from scenemill.featurize.detector.boxes import iou
-from scenemill.featurize.detector.extraction import Detected, Extractor
 from scenemill.featurize.detector.folder import read_vocabulary, trained_images
 from scenemill.featurize.detector.images import Images
+from scenemill.featurize.detector.inference.extractor import Detected, Extractor
+from scenemill.featurize.detector.inference.rcnn import RcnnPredictor
+from scenemill.featurize.detector.modeling.weights import load_detector
+from scenemill.featurize.detector.ops.boxes import iou
 from scenemill.featurize.detector.settings import SceneSettings
-from scenemill.featurize.detector.weights import load_detector
+from scenemill.featurize.ready.folder import open_detector
 from scenemill.pipelines.run_folder import RECIPE, RunFolder
 from scenemill.recipe import load_recipe
 from scenemill.schema.image import ImageFile
@@ -48,13 +50,13 @@ def main(
         truths = list(islice(annotations.annotated(held_out=not training), count))
         known = find_images(recipe.data.image_sources)
         files = [known[truth.image.image_id] for truth in truths]
-        for name, path in (("fast", Extractor), ("plain", plain_path)):
+        for name, path in (("fast", fast_path), ("plain", plain_path)):
             found, metrics = by_image(path(folder, SELECTION), files), DetectionMetrics(vocabulary)
             for truth in truths:
                 metrics.add(found[truth.image.image_id], truth)
             figures[f"{name}_mAP"] = round(metrics.figures()["mAP"], 2)
     plain = by_image(plain_path(folder, recipe.scenes), files)
-    for name, path in (("matched", Extractor), ("matched_after_nudging", nudged_path)):
+    for name, path in (("matched", fast_path), ("matched_after_nudging", nudged_path)):
         found = by_image(path(folder, recipe.scenes), files)
         matched = np.concatenate([matches(found[key], plain[key]) for key in plain])
         figures[name] = round(100 * matched.mean(), 2)
@@ -66,16 +68,23 @@ def by_image(extractor: Extractor, files: list[ImageFile]) -> dict[str, Detected
     return {each.scene.image_id: each for each in extractor.detections(files)}
 
 
+def fast_path(folder: Path, settings: SceneSettings) -> Extractor:
+    return Extractor(open_detector(folder), settings)
+
+
 def plain_path(folder: Path, settings: SceneSettings) -> Extractor:
-    plain = Extractor(folder, settings.model_copy(update={"precision": "float32", "batch_size": 1}))
-    plain.detector, plain.device_decodes = load_detector(folder).to(plain.device), False
+    plain = Extractor(
+        open_detector(folder), settings.model_copy(update={"precision": "float32", "batch_size": 1})
+    )
+    plain.predictor = RcnnPredictor(load_detector(folder).to(plain.device))
+    plain.device_decodes = False
     return plain
 
 
 def nudged_path(folder: Path, settings: SceneSettings) -> Extractor:
     """For scale: the plain path, with a few colour values one level of 255 higher or lower."""
     plain = plain_path(folder, settings)
-    feature_maps = plain.detector.feature_maps
+    feature_maps = plain.predictor.model.feature_maps
 
     def nudged(images: Images) -> list[torch.Tensor]:
         draws = torch.rand_like(images.pixels, dtype=torch.float32)
@@ -83,7 +92,7 @@ def nudged_path(folder: Path, settings: SceneSettings) -> Extractor:
         return feature_maps(images._replace(pixels=(images.pixels + steps).clamp(0, 255)))
 
     torch.manual_seed(0)
-    plain.detector.feature_maps = nudged
+    plain.predictor.model.feature_maps = nudged
     return plain
 
 

@@ -12,9 +12,9 @@ from detectron2.modeling import GeneralizedRCNN, build_model
 from detectron2.structures import Boxes, Instances
 from torch import Tensor
 
-from scenemill.featurize.detector.boxes import area
 from scenemill.featurize.detector.images import IMAGENET_DEVIATION, IMAGENET_MEAN
-from scenemill.featurize.detector.model import Detector
+from scenemill.featurize.detector.modeling.rcnn import Detector
+from scenemill.featurize.detector.ops.boxes import area
 from scenemill.featurize.detector.settings import BoxSelection
 from scenemill.featurize.device import default_device
 from scenemill.train.detector.examples import Batch

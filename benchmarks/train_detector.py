@@ -21,9 +21,9 @@ from torch import Tensor
 
 from scenemill.cli.output import JsonFlag
 from scenemill.featurize.annotations import Annotation
-from scenemill.featurize.detector.folding import fold_while_training
-from scenemill.featurize.detector.model import Detector
-from scenemill.featurize.detector.weights import load_detector
+from scenemill.featurize.detector.modeling.folding import fold_while_training
+from scenemill.featurize.detector.modeling.rcnn import Detector
+from scenemill.featurize.detector.modeling.weights import load_detector
 from scenemill.featurize.device import default_device, fast_precision
 from scenemill.schema.image import ImageFile
 from scenemill.sources.images import read_header

@@ -46,3 +46,9 @@ def fast_precision(device: torch.device) -> torch.dtype:
     if device.type == "cuda":
         return torch.float16
     return torch.bfloat16 if has_bfloat16(device) else torch.float32
+
+
+def require_finite(*tensors: torch.Tensor) -> None:
+    """Raises FloatingPointError. A NaN fails every comparison, so it would pass for no object."""
+    if not torch.stack([each.sum(dtype=torch.float32) for each in tensors]).isfinite().all():
+        raise FloatingPointError

@@ -10,6 +10,8 @@ from scenemill.featurize.nouns import plural_of
 from scenemill.featurize.settings import VocabularySettings
 from scenemill.schema.vocabulary import NULL, UNKNOWN, Labels, Vocabulary
 from scenemill.sources.vocabularies import PublishedLists, Synonyms, read_published
+from scenemill.store.files import read_json
+from scenemill.store.tables import VOCABULARY
 
 _RESERVED = (NULL, UNKNOWN)
 
@@ -23,9 +25,15 @@ def build_vocabulary(
     settings: VocabularySettings,
     name_synonyms: Sequence[Synonyms] = (),
     relation_synonyms: Sequence[Synonyms] = (),
+    lists: PublishedLists | None = None,
 ) -> Vocabulary:
-    """From the counts of tidy labels in the training graphs, and the lines of alias files."""
-    lists = read_published(settings.published) if settings.published else PublishedLists([], [], [])
+    """From the counts of tidy labels in the training graphs, and the lines of alias files.
+
+    `lists`, or else those at `settings.published`, fix the columns.
+    """
+    if lists is None:
+        published = settings.published
+        lists = read_published(published) if published else PublishedLists([], [], [])
     with_colors = Counter(attributes)
     for name, count in names.items():
         for color in name_colors(name):
@@ -40,6 +48,12 @@ def build_vocabulary(
 def published_vocabulary(path: Path) -> Vocabulary:
     """The columns of published lists, with no counts."""
     return build_vocabulary({}, {}, {}, VocabularySettings(published=path))
+
+
+def read_vocabulary(path: Path) -> Vocabulary:
+    """The vocabulary of one of our own stores or detectors, or that of published lists."""
+    own = path if path.name == VOCABULARY else path / VOCABULARY
+    return read_json(own, Vocabulary) if own.is_file() else published_vocabulary(path)
 
 
 def class_column(vocabulary: Vocabulary, label: str) -> int:

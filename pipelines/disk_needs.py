@@ -29,6 +29,7 @@ _QUESTION_BYTES = 750  # in GQA's JSON
 _LIKELY_BOXES = 36
 _LIKELY_OBJECTS = 20
 _BOX_BYTES = 20  # corners and score; then 16 for the labels of a symbolic vector
+_READY_FEATURES = {"zero-shot": 768, "bottom-up": 2048}
 _PARQUET_SHARES = {"dense": 0.7, "top-k": 0.8}  # of the HDF5 files
 
 
@@ -54,7 +55,7 @@ class Needs:
                 return self._ingest()
             case "programs":
                 return Need(_roughly(30 * self._questions(*SPLITS)))
-            case "detector":
+            case "detector" if not self.recipe.detector.ready:
                 return self._detector()
             case "scenes" if self.recipe.scenes.kind == "gold":
                 return Need(self._gold_scenes())
@@ -87,14 +88,18 @@ class Needs:
 
     def _detected_scenes(self, folder: Path | None) -> Bytes:
         settings, architecture = self.recipe.scenes, self.recipe.detector.architecture
+        ready = self.recipe.detector.ready
+        features = _READY_FEATURES[ready.name] if ready else architecture.feature_size
         most = min(settings.max_boxes, architecture.proposals)
         boxes = np.array([settings.min_boxes, np.clip(_LIKELY_BOXES, settings.min_boxes, most)])
         if settings.kind == "visual":
-            box = np.full(2, _BOX_BYTES + 2 * architecture.feature_size)
+            box = np.full(2, _BOX_BYTES + 2 * features)
         elif settings.top_k:
             box = _BOX_BYTES + 24 + 4 * np.minimum(2 * settings.top_k, self._columns)
         else:
             box = _BOX_BYTES + 16 + 2 * self._columns
+        if settings.kind == "symbolic" and (settings.keep_features or ready):
+            box = box + np.array([0, 2 * features])
         parquet = settings.parquet * _PARQUET_SHARES["top-k" if settings.top_k else "dense"]
         scene = boxes * box * (1 + _roughly(parquet))
         if seen := folder and _bytes_of_a_scene(folder):

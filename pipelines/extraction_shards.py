@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import torch
 
-from scenemill.featurize.detector.folder import scene_layout
-from scenemill.featurize.detector.given_boxes import GivenBoxes
+from scenemill.featurize.detector.inference.given_boxes import GivenBoxes
+from scenemill.featurize.detector.inference.writing import extract_shards
 from scenemill.featurize.device import gpu_count, release_memory
 from scenemill.pipelines.execution import Execution
 from scenemill.pipelines.extractors import ExtractorKey, unload
@@ -60,8 +60,8 @@ def write_store(
     boxes: GivenBoxes | None = None,
 ) -> Figures:
     """Writes what is missing of a scene store, all but its manifest."""
-    vocabulary, size = scene_layout(key.folder, key.settings)
-    describe_store(folder, key.settings.kind, size, vocabulary)
+    size = key.vector_size
+    describe_store(folder, key.settings.kind, size, key.detector.vocabulary, labelled=True)
     ordered = sorted(files, key=lambda file: file.image_id)
     parts = enumerate(batched(ordered, key.settings.images_per_shard))
     wanted = {shard_name(index): part for index, part in parts}
@@ -101,7 +101,5 @@ def _work(
     threads: int,
     _task: ShardWriter,
 ) -> None:
-    from scenemill.featurize.detector.writing import extract_shards  # only workers need detectron2
-
     torch.set_num_threads(threads)
     extract_shards(key.load(), shards, folder, boxes)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from scenemill.featurize.detector.settings import SceneSettings
+from scenemill.featurize.ready.folder import DetectorName, open_detector
 from scenemill.locations import as_path
 from scenemill.pipelines.extractors import ExtractorKey
 from scenemill.progress import root_log_muted
@@ -17,13 +18,19 @@ _FILES_AT_ONCE = 512  # enough to fill batches of each shape
 
 
 class ExtractScenes(beam.PTransform):
-    """Paths of images, or `ImageFile`s, in; a `Scene` or a `Reject` for each out."""
+    """Paths of images, or `ImageFile`s, in; a `Scene` or a `Reject` for each out.
+
+    The arguments are those of `extract`.
+    """
 
     def __init__(
-        self, detector: str | os.PathLike[str], settings: SceneSettings | None = None
+        self,
+        detector: DetectorName = "zero-shot",
+        settings: SceneSettings | None = None,
+        vocabulary: str | os.PathLike[str] | None = None,
     ) -> None:
         super().__init__()
-        self.key = ExtractorKey.of(as_path(detector), settings or SceneSettings())
+        self.key = ExtractorKey.of(open_detector(detector, vocabulary), settings or SceneSettings())
 
     def expand(self, images: beam.PCollection) -> beam.PCollection:
         batches = images | beam.BatchElements(_FILES_AT_ONCE, _FILES_AT_ONCE)

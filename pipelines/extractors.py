@@ -6,7 +6,7 @@ torch and detectron2 take seconds to import, so bad input is refused before they
 import os
 import tempfile
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from itertools import count
 from pathlib import Path
@@ -14,12 +14,11 @@ from typing import TYPE_CHECKING
 
 from filelock import BaseFileLock, FileLock, Timeout
 
-from scenemill.featurize.detector.folder import detector_digest, scene_layout
+from scenemill.featurize.detector.inference.interface import DetectorSpec, vector_size
 from scenemill.featurize.detector.settings import SceneSettings
-from scenemill.schema.errors import require_package
 
 if TYPE_CHECKING:
-    from scenemill.featurize.detector.extraction import Extractor
+    from scenemill.featurize.detector.inference.extractor import Extractor
 
 _loading = threading.Lock()
 
@@ -28,16 +27,15 @@ _loading = threading.Lock()
 class ExtractorKey:
     """What travels to a worker. The digest tells a retrained detector from the one before."""
 
-    folder: Path
+    detector: DetectorSpec = field(compare=False)
     digest: str
     settings: SceneSettings
+    vector_size: int
 
     @classmethod
-    def of(cls, folder: Path, settings: SceneSettings) -> "ExtractorKey":
-        """For the detector in `folder` as it is now, which must fit the settings."""
-        require_package("detectron2")
-        scene_layout(folder, settings)
-        return cls(folder.absolute(), detector_digest(folder), settings)
+    def of(cls, detector: DetectorSpec, settings: SceneSettings) -> "ExtractorKey":
+        """Raises InputError if the detector cannot extract with these settings."""
+        return cls(detector, detector.digest, settings, vector_size(detector, settings))
 
     def load(self) -> "Extractor":
         """The one extractor that all threads of this process share."""
@@ -73,9 +71,9 @@ def _own_slot() -> tuple[int, BaseFileLock]:
 def _load(key: ExtractorKey) -> "Extractor":
     import torch
 
-    from scenemill.featurize.detector.extraction import Extractor
+    from scenemill.featurize.detector.inference.extractor import Extractor
     from scenemill.featurize.device import gpu_count
 
     gpus = gpu_count()
     device = torch.device("cuda", _own_slot()[0] % gpus) if gpus > 1 else None
-    return Extractor(key.folder, key.settings, device)
+    return Extractor(key.detector, key.settings, device)

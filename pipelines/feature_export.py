@@ -17,6 +17,7 @@ from scenemill.schema.regions import (
     ATTRIBUTE_LOGITS,
     BOXES,
     CLASS_DISTRIBUTIONS,
+    CLASS_IDS,
     DETECTIONS,
     DISTRIBUTIONS,
     FEATURES,
@@ -33,8 +34,10 @@ from scenemill.store.files import read_json
 from scenemill.store.scene_shards import VECTORS
 from scenemill.store.scenes import HDF5, SceneStore
 from scenemill.store.single_file import write_hdf5, write_parquet
+from scenemill.store.tables import VOCABULARY
 
 _FOLDERS = ("gqa", "cco", "npz")
+_NO_FEATURES = "label probabilities: this store kept no features (see scenes.keep_features)"
 _NO_LABEL = -1  # the id that LXMERT's losses pass over
 
 
@@ -55,7 +58,22 @@ def export_store(folder: Path, layout: str, out: Path) -> Figures:
         except OSError as error:  # a full disk's error names no file
             raise InputError(describe_os_error(error, out)) from error
         made.replace(out)
-    return {"format": layout, "scenes": len(store)}
+    return {"format": layout, "scenes": len(store), **_contents(store, layout)}
+
+
+def _contents(store: SceneStore, layout: str) -> Figures:
+    """What the layout's features are, and which lists its label ids follow."""
+    if layout in ("hdf5", "parquet"):
+        return {}
+    real = store.layout.kind == "visual" or store.holds(FEATURES)
+    contents: Figures = {"features": "region features" if real else _NO_FEATURES}
+    if layout == "lxmert" and store.labelled:
+        lists = store.folder / VOCABULARY
+        contents["label_ids"] = f"places, from 0, in classes.names and attributes.names of {lists}"
+    elif layout == "lxmert":
+        imported = "those of the file or store that the features came from"
+        contents["label_ids"] = imported if store.holds(CLASS_IDS) else f"none: all are {_NO_LABEL}"
+    return contents
 
 
 def _check(store: SceneStore, layout: str, out: Path) -> None:

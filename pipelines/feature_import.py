@@ -20,8 +20,7 @@ from scenemill.sources.features.layouts import open_features
 from scenemill.sources.features.source import FeatureSource
 from scenemill.store.claims import keep_origin, own_folder
 from scenemill.store.dataset import MANIFEST, Dataset, Figures, read_receipts, totals
-from scenemill.store.files import read_json, write_json
-from scenemill.store.tables import VOCABULARY
+from scenemill.store.files import write_json
 
 ORIGIN = "origin.json"
 _CLAIM = ".import.json"  # the dot keeps it, and so the source's time of change, out of the manifest
@@ -72,14 +71,10 @@ def import_features(path: Path, out: Path, options: ImportOptions, execution: Ex
 
 
 def _read_vocabulary(path: Path) -> Vocabulary:
-    """Published lists, or the vocabulary of one of our own stores."""
-    own = path if path.name == VOCABULARY else path / VOCABULARY
-    if own.is_file():
-        return read_json(own, Vocabulary)
     # Imported here, since an import without lists has no need of pydantic.
-    from scenemill.featurize.vocabulary import published_vocabulary
+    from scenemill.featurize.vocabulary import read_vocabulary
 
-    return published_vocabulary(path)
+    return read_vocabulary(path)
 
 
 def _stamps(source: FeatureSource) -> list[tuple[str, int, float]]:

@@ -11,7 +11,7 @@ from scenemill.pipelines.feature_conversion import Conversion
 from scenemill.pipelines.sharding import Task, write_shard, write_shards
 from scenemill.progress import console
 from scenemill.schema.errors import InputError, Reject
-from scenemill.schema.regions import BOXES, Regions
+from scenemill.schema.regions import BOXES, FEATURES, Regions
 from scenemill.schema.vocabulary import Vocabulary
 from scenemill.sources.features.source import FeatureSource, Part
 from scenemill.store.box_table import TABULATED
@@ -57,7 +57,9 @@ class FeatureShards:
     def write(self, folder: Path, execution: Execution) -> Figures:
         """Writes the shards that `folder` lacks."""
         size = self.conversion.size(self.vocabulary)
-        describe_store(folder, self.conversion.kind, size, self.vocabulary)
+        describe_store(
+            folder, self.conversion.kind, size, self.vocabulary, self.conversion.labelled
+        )
         self._write_unfinished(folder, execution, {})
         # A part cannot know the ids of earlier parts, so one that repeats some is written again.
         if repeats := _repeats(folder):
@@ -118,7 +120,7 @@ def _write_part(
     writer.counts["images rejected"] = len(writer.rejects)
     writer.counts["boxes"] = sum(len(image.arrays[BOXES]) for image in images.values())
     # Imported vectors run to tens of gigabytes, so they are kept once.
-    write_regions(writer, list(images.values()), TABULATED - {VECTORS}, vocabulary)
+    write_regions(writer, list(images.values()), TABULATED - {VECTORS, FEATURES}, vocabulary)
 
 
 def _repeats(folder: Path) -> dict[str, set[str]]:

@@ -86,6 +86,7 @@ _WORK = (
             "vocabulary",
             "data.visual_genome.object_aliases",
             "data.visual_genome.relation_aliases",
+            "detector.ready.name",
         ),
     ),
     Stage(
@@ -101,6 +102,7 @@ _WORK = (
         inputs={"ingest": _GRAPHS_AND_IMAGES, "vocabulary": (tables.VOCABULARY,)},
         settings=("detector", "vocabulary.source"),
         needed=_detects,
+        other_module=lambda recipe: "ready" if recipe.detector.ready else None,
         trains=True,
     ),
     Stage(

@@ -4,9 +4,11 @@ Each check is the stage's own reader or loader, given as little work as will sho
 """
 
 from collections.abc import Callable, Collection, Container, Mapping
+from functools import partial
 from pathlib import Path
 
 from scenemill.featurize.ontology import read_ontology
+from scenemill.featurize.ready.labels import ready_vocabulary
 from scenemill.featurize.word_vectors import word_vectors
 from scenemill.pipelines.graph import imports, scored_split
 from scenemill.pipelines.ingest.scatter import FORMATS, raw_files
@@ -66,8 +68,12 @@ def _check_raw_files(recipe: Recipe) -> None:
 
 def _check_lists(recipe: Recipe) -> None:
     genome = recipe.data.visual_genome or VisualGenomeFiles()
+    ready = recipe.detector.ready
     readers: list[tuple[Path | None, Callable[[Path], object]]] = [
-        (recipe.vocabulary.published, read_published),
+        (
+            recipe.vocabulary.published,
+            partial(ready_vocabulary, ready.name) if ready else read_published,
+        ),
         (recipe.vocabulary.ontology, read_ontology),
         (genome.object_aliases, read_synonyms),
         (genome.relation_aliases, read_synonyms),
@@ -82,8 +88,17 @@ def _check_scenes(recipe: Recipe) -> None:
         from scenemill.pipelines.stages import features
 
         features.check(recipe)
-    elif recipe.scenes.kind != "gold":
+    elif recipe.scenes.kind != "gold" and not recipe.detector.ready:
         require_package("detectron2")
+
+
+def _check_evaluation(recipe: Recipe) -> None:
+    ready = recipe.detector.ready if recipe.scenes.kind != "gold" else None
+    if ready and ready.name == "bottom-up" and scored_split(recipe) == "val":
+        raise InputError(
+            "bottom-up trained on most of val's images, so it cannot be scored there; "
+            "add data.gqa.testdev, or stop with --until reasoner"
+        )
 
 
 def _check_reasoner(recipe: Recipe) -> None:
@@ -101,6 +116,10 @@ def _check_parser(recipe: Recipe) -> None:
 
 
 def _check_detector(recipe: Recipe) -> None:
+    if recipe.detector.ready:
+        from scenemill.pipelines.stages import ready
+
+        return ready.check(recipe)
     require_package("detectron2")
     if recipe.detector.pretrained or recipe.detector.pretrained_file:
         from scenemill.train.detector.job import initial_trunk
@@ -112,6 +131,7 @@ _OF_THE_RECIPE = {
     "ingest": _check_raw_files,
     "vocabulary": _check_lists,
     "scenes": _check_scenes,
+    "evaluate": _check_evaluation,
     "reasoner": _check_reasoner,
     "parser": _check_parser,
     "detector": _check_detector,

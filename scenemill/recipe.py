@@ -47,10 +47,12 @@ class Recipe(Settings):
     reasoner: ReasonerSettings = ReasonerSettings()
 
     @model_validator(mode="after")
-    def _enough_proposals(self) -> Self:
-        """Extraction would refuse this too, but only after the detector has trained."""
-        detects = self.scenes.kind != "gold" and not self.data.features
-        if detects and self.scenes.min_boxes > self.detector.architecture.proposals:
+    def _one_way_to_scenes(self) -> Self:
+        if self.detector.ready and self.data.features:
+            raise ValueError("name either detector.ready or data.features, not both")
+        # Extraction would refuse this too, but only after the detector has trained.
+        trains = self.scenes.kind != "gold" and not (self.data.features or self.detector.ready)
+        if trains and self.scenes.min_boxes > self.detector.architecture.proposals:
             raise ValueError("scenes.min_boxes is more than detector.architecture.proposals")
         return self
 

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from scenemill.store.scenes import SceneStore
+
 ROOT = Path(__file__).parents[1]
 SHIPPED = ["scenemill", "configs", "featurize", "parse", "pipelines", "train"]
 PIP = [sys.executable, "-m", "pip", "--quiet"]
@@ -59,14 +61,40 @@ def test_a_git_url_installs_every_file(repository, tmp_path):
     assert names_under(package) == names_under(repository / "scenemill")
 
 
-def test_a_wheel_runs_all_but_the_detector(repository, tmp_path):
-    call(*PIP, "wheel", *OFFLINE, "--wheel-dir", tmp_path, repository, cwd=tmp_path)
-    install(next(tmp_path.glob("*.whl")), tmp_path / "env")
+@pytest.fixture(scope="module")
+def wheel_command(repository, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    call(*PIP, "wheel", *OFFLINE, "--wheel-dir", folder, repository, cwd=folder)
+    install(next(folder.glob("*.whl")), folder / "env")
+    return folder / "env/bin/scenemill"
 
-    def scenemill(*arguments):
-        command = [tmp_path / "env/bin/scenemill", *arguments]
+
+@pytest.fixture
+def scenemill(wheel_command, tmp_path):
+    def run(*arguments):
+        command = [wheel_command, *arguments]
         return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
 
+    return run
+
+
+def test_a_wheel_names_what_is_in_photographs(scenemill, photographs, hub_models, tmp_path):
+    for command in (
+        ("extract", photographs, "--out", "scenes"),
+        ("show", "scenes", photographs, "--out", "page.html"),
+    ):
+        assert (done := scenemill(*command)).returncode == 0, done.stderr
+    store = SceneStore(tmp_path / "scenes")
+    assert store["chelsea"].labels[0] == "cat" and "cat" not in store["coffee"].labels
+    assert {"cup", "spoon"} <= set(store["coffee"].labels[:5])
+    assert "sky" in store["rocket"].labels  # the box model has no such class
+    assert store["astronaut"].labels[0] in ("person", "woman")
+    assert store["astronaut"].attributes[0] != "orange"  # her suit is
+    assert store["coffee"].features.shape == (len(store["coffee"].boxes), 768)
+    assert " cat " in (tmp_path / "page.html").read_text()
+
+
+def test_a_wheel_runs_all_but_the_detector(scenemill, tmp_path):
     scenemill("sample", "data", "--images", "40")
     scenemill("init", "--gqa", "data/gqa", "--preset", "demo", "--out", "r.toml")
     refused = scenemill("run", "r.toml")

@@ -1,14 +1,20 @@
 """A trained detector is one self-contained folder. These parts of it are read without torch."""
 
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING, Self
 
 from safetensors import SafetensorError, safe_open
 
-from scenemill.featurize.detector.settings import Architecture, SceneSettings
-from scenemill.schema.errors import InputError
+from scenemill.featurize.detector.inference.interface import Predictor, require_proposals
+from scenemill.featurize.detector.settings import Architecture, BoxSelection
+from scenemill.schema.errors import InputError, require_package
 from scenemill.schema.vocabulary import Vocabulary
 from scenemill.store.files import read_json, sha256
 from scenemill.store.tables import VOCABULARY
+
+if TYPE_CHECKING:
+    import torch
 
 WEIGHTS = "weights.safetensors"
 SETTINGS = "settings.json"
@@ -18,7 +24,6 @@ HISTORY = "history.json"
 
 def trained_images(folder: Path) -> set[str]:
     """The ids of the images that the detector trained on. No score may rest on them."""
-    _check(folder)
     return read_json(folder / TRAINED_IMAGES, set[str])
 
 
@@ -44,26 +49,39 @@ def read_vocabulary(folder: Path) -> Vocabulary:
     return vocabulary
 
 
-def detector_digest(folder: Path) -> str:
-    """Stands for all that decides what the detector extracts."""
-    _check(folder)
-    return "".join(sha256(folder / name)[:16] for name in (WEIGHTS, SETTINGS, VOCABULARY))
+@dataclass(frozen=True)
+class TrainedDetector:
+    """The `DetectorSpec` of a detector's folder, as it was when opened."""
 
+    folder: Path
+    architecture: Architecture
+    vocabulary: Vocabulary
+    digest: str
+    keeps_features = False
 
-def scene_layout(folder: Path, settings: SceneSettings) -> tuple[Vocabulary, int]:
-    """The vocabulary and the vector size of the scenes that the detector would extract."""
-    architecture = read_architecture(folder)
-    if settings.kind == "gold":
-        raise InputError("kind: a detector gives symbolic or visual scenes, not gold ones")
-    if settings.min_boxes > architecture.proposals:
-        raise InputError(
-            f"{folder}: min_boxes is {settings.min_boxes}, "
-            f"but this detector makes only {architecture.proposals} proposals"
-        )
-    vocabulary = read_vocabulary(folder)
-    if settings.kind == "visual":
-        return vocabulary, architecture.feature_size
-    return vocabulary, len(vocabulary.classes) + len(vocabulary.attributes)
+    @classmethod
+    def open(cls, folder: Path) -> Self:
+        """Raises InputError if the folder is not a trained detector's."""
+        architecture, vocabulary = read_architecture(folder), read_vocabulary(folder)
+        digest = "".join(sha256(folder / name)[:16] for name in (WEIGHTS, SETTINGS, VOCABULARY))
+        return cls(folder.absolute(), architecture, vocabulary, digest)
+
+    def __str__(self) -> str:
+        return str(self.folder / WEIGHTS)
+
+    @property
+    def feature_size(self) -> int:
+        return self.architecture.feature_size
+
+    def check(self, selection: BoxSelection) -> None:
+        require_package("detectron2")
+        require_proposals(self, selection, self.architecture.proposals)
+
+    def load(self, device: "torch.device", dtype: "torch.dtype") -> Predictor:
+        from scenemill.featurize.detector.inference.rcnn import RcnnPredictor, optimize
+        from scenemill.featurize.detector.modeling.weights import load_detector
+
+        return RcnnPredictor(optimize(load_detector(self.folder), device, dtype))
 
 
 def _check(folder: Path) -> None:

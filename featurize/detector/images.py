@@ -13,9 +13,9 @@ PADDING_COLOR = np.round(IMAGENET_MEAN).astype(np.uint8)
 _LARGEST_STRIDE = 32
 
 
-def padded_shape(shape: tuple[int, ...]) -> tuple[int, int]:
-    """An image's height and width, rounded up to what the network can take."""
-    height, width = (side + -side % _LARGEST_STRIDE for side in shape[:2])
+def padded_shape(shape: tuple[int, ...], multiple: int) -> tuple[int, int]:
+    """An image's height and width, each rounded up to a multiple."""
+    height, width = (side + -side % multiple for side in shape[:2])
     return height, width
 
 
@@ -26,9 +26,9 @@ class Images(NamedTuple):
     sizes: Tensor  # (N, 2) float32 width and height before padding
 
     @classmethod
-    def stack(cls, images: Sequence[np.ndarray]) -> Self:
+    def stack(cls, images: Sequence[np.ndarray], multiple: int = _LARGEST_STRIDE) -> Self:
         """Pads (height, width, 3) arrays to one shape."""
-        height, width = np.max([padded_shape(image.shape) for image in images], axis=0)
+        height, width = np.max([padded_shape(image.shape, multiple) for image in images], axis=0)
         pixels = np.empty((len(images), height, width, 3), np.uint8)
         pixels[:] = np.tile(PADDING_COLOR, (width, 1))
         for padded, image in zip(pixels, images, strict=True):

@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from scenemill.schema.image import Scaling
 from scenemill.schema.scene import SceneKind
 from scenemill.schema.settings import SPEED_ONLY, Settings
 
@@ -36,6 +37,11 @@ class Architecture(Settings):
             return 16 * self.width
         return (32 if self.depth >= 50 else 8) * self.width
 
+    @property
+    def scaling(self) -> Scaling:
+        """The size at which it takes images."""
+        return Scaling(self.shorter_side, self.longer_side)
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.longer_side < self.shorter_side:
@@ -66,6 +72,7 @@ class SceneSettings(BoxSelection):
     kind: SceneKind = "symbolic"
     precision: Literal["half", "float32"] = "half"  # 16 bits only where the device has them
     top_k: int | None = Field(None, ge=1, le=_HUGE)  # classes, and attributes, kept of a box
+    keep_features: bool | None = None  # beside symbolic vectors; unset: for a ready detector
     parquet: bool = True
     images_per_shard: int = Field(1024, ge=1, le=_HUGE)
     batch_size: Annotated[int, SPEED_ONLY] = Field(16, ge=1)

@@ -2,14 +2,13 @@
 
 import os
 from collections.abc import Sequence
-from importlib.util import find_spec
 from pathlib import Path
 
 from scenemill.locations import as_path
 from scenemill.parse.seq2graph.words import check_question
 from scenemill.pipelines.analysis.pages import Picture, check_page, write_page
 from scenemill.pipelines.analysis.trained_run import TrainedRun
-from scenemill.schema.errors import InputError, Reject, require_package
+from scenemill.schema.errors import InputError, Reject
 from scenemill.schema.image import ImageFile
 from scenemill.schema.scene import Scene
 from scenemill.sources.images import UnreadableImageError, read_header
@@ -73,20 +72,18 @@ def explain_answers(
 
 def _detected(run: TrainedRun, file: ImageFile) -> tuple[Scene, list[str]]:
     """The extractor rounds its vectors as a store does, so a batch run gives the same answer."""
-    require_package("detectron2")
-    # Imported here, since detectron2 is slow to load and not every run has a detector.
-    from scenemill.featurize.detector.extraction import Extractor
+    # Imported here, since not every run has a detector.
+    from scenemill.featurize.detector.inference.extractor import Extractor
+    from scenemill.featurize.ready.folder import open_detector
 
     folder, settings = run.output("detector").folder, run.recipe.scenes
-    extractor = Extractor(folder, settings)
+    extractor = Extractor(open_detector(folder), settings)
     layout = SceneLayout(settings.kind, extractor.vector_size, extractor.vocabulary.digest)
     run.answerer.require_layout(layout, folder)
-    (found,) = extractor.detections([file])
-    if isinstance(found, Reject):
-        raise InputError(f"{file}: {found.reason}")
-    if settings.kind == "visual":
-        return found.scene, [extractor.vocabulary.classes.names[c] for c in found.classes]
-    return found.scene, box_labels(found.scene, extractor.vocabulary)
+    (scene,) = extractor.scenes([file])
+    if isinstance(scene, Reject):
+        raise InputError(f"{file}: {scene.reason}")
+    return scene, box_labels(scene, None if settings.kind == "visual" else extractor.vocabulary)
 
 
 def _stored(run: TrainedRun, path: Path, size: tuple[int, int]) -> Scene | None:
@@ -95,8 +92,6 @@ def _stored(run: TrainedRun, path: Path, size: tuple[int, int]) -> Scene | None:
         checksums = _checksums(run)
         # Only an image whose file the run never read goes by its name.
         image_id = _same_bytes(path, checksums) or (None if path.stem in checksums else path.stem)
-    elif run.recipe.scenes.kind == "visual" and find_spec("detectron2"):
-        return None  # the detector can name the boxes, and the store cannot
     else:
         try:
             image_id = _same_bytes(path, _checksums(run))

@@ -16,6 +16,7 @@ from scenemill.pipelines.analysis.drops import DropTally
 from scenemill.pipelines.analysis.pages import Picture, write_page
 from scenemill.pipelines.analysis.perturbing import NO_WEIGHTS, Perturber
 from scenemill.pipelines.analysis.scores import Scores, scores_of
+from scenemill.pipelines.analysis.showing import Drawing
 from scenemill.pipelines.analysis.trained_run import TrainedImageError, TrainedRun
 from scenemill.progress import progress_bar
 from scenemill.schema.image import ImageFile
@@ -82,7 +83,7 @@ def write_report(
             magnitudes=_magnitudes(run),
             perturbation=perturbation,
             examples=examples,
-            pictures=dict.fromkeys(pictures + [picture for picture, _ in detections]),
+            pictures=dict.fromkeys(pictures + [drawing.picture for drawing in detections]),
             most_weight=MOST_WEIGHT,
         )
     errors = next((found.errors for found in causes if isinstance(found, Causes)), {})
@@ -115,7 +116,7 @@ def _covering(ranked: list[int]) -> int:
     return int(np.searchsorted(np.cumsum(ranked), 0.9 * sum(ranked))) + 1
 
 
-def _detections(run: TrainedRun, images: Images, questions: list[Question]) -> list[Any]:
+def _detections(run: TrainedRun, images: Images, questions: list[Question]) -> list[Drawing]:
     """On held-out images, where there are any."""
     if "scenes" not in run.outputs:
         return []
@@ -123,15 +124,7 @@ def _detections(run: TrainedRun, images: Images, questions: list[Question]) -> l
     held_out = {q.image_id for q in questions} or {r.image_id for r in records if r.held_out}
     ids = sorted(held_out.intersection(run.store) or run.store)
     scenes = [run.store[key] for key in random.Random(0).sample(ids, min(PICTURES, len(ids)))]
-    return [
-        (
-            Picture.of(scene, images.get(scene.image_id)),
-            list(zip(scene.boxes.tolist(), run.labels(scene), scene.scores.tolist(), strict=True))[
-                :BOXES
-            ],
-        )
-        for scene in scenes
-    ]
+    return [Drawing.of(each, run.labels(each), images.get(each.image_id), BOXES) for each in scenes]
 
 
 def _curves(run: TrainedRun) -> dict[str, str]:

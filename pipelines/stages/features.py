@@ -71,7 +71,8 @@ def _adopt(job: Job, store: SceneStore, vocabulary: Vocabulary) -> Figures:
             f"{store.folder}: its columns follow the vocabulary {layout.vocabulary}, but this "
             f"recipe's is {vocabulary.digest}; set vocabulary.published to the store's lists"
         )
-    describe_store(job.folder, kind, layout.size, vocabulary)
+    labelled = store.labelled and layout.vocabulary == vocabulary.digest
+    describe_store(job.folder, kind, layout.size, vocabulary, labelled)
     checksums = store.dataset.manifest.files
     tasks: dict[str, Task] = {
         path.stem: partial(_copy, path, checksums[f"{HDF5}/{path.name}"].sha256)

@@ -21,10 +21,11 @@ def run(job: Job) -> Figures:
 
 def _detected(job: Job) -> Figures:
     # Imported here, since gold scenes need no torch.
+    from scenemill.featurize.ready.folder import open_detector
     from scenemill.pipelines.extraction_shards import write_store
     from scenemill.pipelines.extractors import ExtractorKey
 
-    key = ExtractorKey.of(job.inputs["detector"].folder, job.recipe.scenes)
+    key = ExtractorKey.of(open_detector(job.inputs["detector"].folder), job.recipe.scenes)
     images = job.inputs["ingest"].records(IMAGES, ImageRecord)
     files = (job.image_files[image.image_id] for image in images)
     return write_store(key, files, job.folder, job.execution)

@@ -6,13 +6,14 @@ from pathlib import Path
 from scenemill.featurize import tallies
 from scenemill.featurize.mining import ontology_from_tallies
 from scenemill.featurize.ontology import read_ontology
+from scenemill.featurize.ready.labels import own_lists, ready_vocabulary
 from scenemill.featurize.vocabulary import build_vocabulary
 from scenemill.pipelines.job import Job
 from scenemill.pipelines.sharding import Task, write_shards
 from scenemill.schema.errors import InputError
 from scenemill.schema.graph import GraphSource
 from scenemill.schema.vocabulary import UNKNOWN, Labels, Vocabulary
-from scenemill.sources.vocabularies import read_synonyms
+from scenemill.sources.vocabularies import is_plain_list, read_synonyms
 from scenemill.store import tables
 from scenemill.store.dataset import Dataset, Figures
 from scenemill.store.files import write_json
@@ -37,14 +38,15 @@ def run(job: Job) -> Figures:
         "classes": len(vocabulary.classes),
         "attributes": len(vocabulary.attributes),
         "relations": len(vocabulary.relations),
-        **_coverage(vocabulary.classes),
+        **(_coverage(vocabulary.classes) if tallies.NAMES in counts else {}),
     }
 
 
 def _source(job: Job) -> GraphSource:
     settings, ingest = job.recipe.vocabulary, job.inputs["ingest"]
     source = settings.source or ("gqa" if ingest.rows(tables.graphs("gqa")) else "visual-genome")
-    if not ingest.rows(tables.graphs(source)) and not settings.published:
+    has_labels = settings.published or job.recipe.detector.ready
+    if not (ingest.rows(tables.graphs(source)) or has_labels):
         raise InputError(
             f"vocabulary: there are no training scene graphs from {settings.source or 'any source'}"
             "; name some under [data], or set vocabulary.published"
@@ -95,9 +97,14 @@ def _vocabulary(job: Job, source: GraphSource, counts: tallies.Tallies) -> Vocab
         for kind in (tallies.NAMES, tallies.ATTRIBUTES, tallies.RELATIONS)
     )
     genome = job.recipe.data.visual_genome if source == "visual-genome" else None
-    alias_files = (genome.object_aliases, genome.relation_aliases) if genome else ()
-    synonyms = [read_synonyms(path) if path else [] for path in alias_files]
-    return build_vocabulary(names, attributes, relations, job.recipe.vocabulary, *synonyms)
+    alias_files = (genome.object_aliases, genome.relation_aliases) if genome else (None, None)
+    of_names, of_relations = (read_synonyms(path) if path else [] for path in alias_files)
+    settings, ready, lists = job.recipe.vocabulary, job.recipe.detector.ready, None
+    if ready and (ready.name == "bottom-up" or not names):
+        return ready_vocabulary(ready.name, settings.published)
+    if ready and settings.published and is_plain_list(settings.published):
+        lists = own_lists(settings.published)
+    return build_vocabulary(names, attributes, relations, settings, of_names, of_relations, lists)
 
 
 def _coverage(classes: Labels) -> Figures:

@@ -13,7 +13,12 @@ def download(recipe: RecipePath, overrides: Overrides = None) -> None:
     settings = load_recipe(recipe, overrides or ())
     stages = {stage.name for stage in stages_for(settings)}
     fetched = []
-    if "detector" in stages and (file := fetch_weights(settings.detector)):
+    if "detector" in stages and settings.detector.ready:
+        from scenemill.pipelines.stages import ready
+
+        ready.check(settings)
+        fetched.append(f"detector: {settings.detector.ready.name}")
+    elif "detector" in stages and (file := fetch_weights(settings.detector)):
         fetched.append(f"detector: {format_value(file)}")
     if "parser" in stages and (name := settings.parser.pretrained):
         from scenemill.parse.seq2graph.pretrained import Pretrained

@@ -1,12 +1,13 @@
 """`scenemill extract`."""
 
+import sys
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from scenemill.cli.options import BeamFlags, execution_of
+from scenemill.cli.options import BeamFlags, BoxModel, LabelModel, execution_of, ready_detector
 from scenemill.cli.output import JsonFlag, print_figures, print_table
 from scenemill.schema.errors import InputError
 
@@ -15,6 +16,12 @@ if TYPE_CHECKING:
 
 _REJECTS_SHOWN = 10
 _BOXES_HELP = "Your own boxes: JSON, from image id to a list of [left, top, right, bottom]."
+_DETECTOR_HELP = (
+    "zero-shot (the default), bottom-up, a file of bottom-up's weights, or a detector's folder."
+)
+_VOCABULARY_HELP = (
+    "A ready detector's labels: a text file with one on each line, or published lists."
+)
 _SET_HELP = "Change one setting of [scenes], such as kind=visual or max_boxes=36."
 
 
@@ -25,47 +32,52 @@ def extract(
     run: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Use this run's detector and settings.")
     ] = None,
-    detector: Annotated[
-        Path | None, typer.Option(metavar="PATH", help="Use the detector in this folder.")
-    ] = None,
+    detector: Annotated[str | None, typer.Option(metavar="NAME|PATH", help=_DETECTOR_HELP)] = None,
+    vocabulary: Annotated[Path | None, typer.Option(metavar="PATH", help=_VOCABULARY_HELP)] = None,
+    box_model: BoxModel = None,
+    label_model: LabelModel = None,
     boxes: Annotated[Path | None, typer.Option(metavar="FILE", help=_BOXES_HELP)] = None,
     overrides: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help=_SET_HELP)
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Write scene vectors for any folder or zip of images."""
+    """Write boxes, labels and features for any folder or zip of images."""
     from scenemill.recipe import overridden
 
     execution = execution_of(beam_flags)
-    folder, settings = _detector_and_settings(run, detector)
+    name, settings = _detector_and_settings(run, detector)
+    ready = ready_detector(name, box_model, label_model)
     settings = overridden(settings, overrides or (), "scenes")
 
+    from scenemill.featurize.ready.labels import NUMBERED
     from scenemill.pipelines import extraction
     from scenemill.schema.errors import Reject
     from scenemill.store.shards import REJECTS
 
-    store = extraction.extract(images, folder, out, settings, boxes, execution)
+    store = extraction.extract(images, ready or name, out, settings, boxes, execution, vocabulary)
     figures = {name.replace(" ", "_"): value for name, value in store.manifest.figures.items()}
     rejects = list(islice(store.records(REJECTS, Reject), _REJECTS_SHOWN))
     if not figures["scenes"]:
         first = f"{rejects[0].source}: {rejects[0].reason}"
         raise InputError(f"{images}: every image was rejected, such as {first}")
     print_figures({"store": str(store.folder), **figures}, as_json)
+    if ready and ready.name == "bottom-up" and not vocabulary:
+        print(NUMBERED, file=sys.stderr if as_json else sys.stdout)
     if rejects and not as_json:
         rows = [(reject.source, reject.reason, reject.detail) for reject in rejects]
         print_table("Rejected", ["image", "reason", "detail"], rows)
         print(f"The store's `{REJECTS}` table lists them all.")
 
 
-def _detector_and_settings(run: Path | None, detector: Path | None) -> tuple[Path, "SceneSettings"]:
+def _detector_and_settings(run: Path | None, detector: str | None) -> tuple[str, "SceneSettings"]:
     from scenemill.featurize.detector.settings import SceneSettings
     from scenemill.pipelines.run_folder import RECIPE, RunFolder
     from scenemill.recipe import load_recipe
 
-    if detector and not run:
-        return detector, SceneSettings()
-    if run and not detector:
-        finished = RunFolder(run)
-        return finished.output("detector").folder, load_recipe(finished.folder / RECIPE).scenes
-    raise InputError("give either --run or --detector")
+    if not run:
+        return detector or "zero-shot", SceneSettings()
+    if detector:
+        raise InputError("give either --run or --detector")
+    finished = RunFolder(run)
+    return str(finished.output("detector").folder), load_recipe(finished.folder / RECIPE).scenes

@@ -31,6 +31,7 @@ from scenemill.cli.report import report
 from scenemill.cli.run import run, status, verify
 from scenemill.cli.sample import sample
 from scenemill.cli.score import score
+from scenemill.cli.show import show
 from scenemill.cli.signals import ending_on_signals
 from scenemill.locations import as_path
 from scenemill.schema.errors import describe_failure
@@ -47,6 +48,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "programs": programs,
     "oracle": oracle,
     "extract": extract,
+    "show": show,
     "import": import_features,
     "export": export,
     "predict": predict,

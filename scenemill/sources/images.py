@@ -14,7 +14,7 @@ from PIL.JpegImagePlugin import JpegImageFile
 
 from scenemill.locations import ObjectPath, as_path
 from scenemill.schema.errors import InputError, Reject
-from scenemill.schema.image import ImageFile
+from scenemill.schema.image import ImageFile, Scaling
 from scenemill.sources.archives import UNPACKING_ERRORS, members, open_archive, open_member
 from scenemill.sources.lines import read_lines
 
@@ -126,10 +126,10 @@ def read_image(file: ImageFile) -> np.ndarray:
     return np.array(_upright_rgb(_load(file, _open(file))))
 
 
-def read_resized(file: ImageFile, shorter_side: int, longer_side: int) -> Resized:
-    """As `read_image`, scaled to `shorter_side`, or to less if it would pass `longer_side`."""
+def read_resized(file: ImageFile, scaling: Scaling) -> Resized:
+    """As `read_image`, at the size that `scaling` gives."""
     image = _open(file)
-    original, size = image.size, _scaled_size(image, shorter_side, longer_side)
+    original, size = image.size, scaling.size(*image.size)
     image.draft(None, size)  # a JPEG decodes faster at a half, a quarter or an eighth
     stored = image.size
     image = _upright_rgb(_load(file, image))
@@ -138,19 +138,20 @@ def read_resized(file: ImageFile, shorter_side: int, longer_side: int) -> Resize
     return Resized(np.array(image.resize(size, Image.Resampling.BILINEAR)), *original)
 
 
-def read_undecoded(file: ImageFile, shorter_side: int, longer_side: int) -> Undecoded | None:
+def read_undecoded(file: ImageFile, scaling: Scaling) -> Undecoded | None:
     """An ordinary JPEG, which any decoder reads alike. All else is for `read_resized` to judge."""
     try:
         image = _open(file)
     except UnreadableImageError:
         return None
-    width, height = _scaled_size(image, shorter_side, longer_side)
+    width, height = scaling.size(*image.size)
     if (
         (data := _whole_jpeg(image))
         and image.mode == "RGB"
         and not {"adobe", "progressive"} & image.info.keys()
         and _orientation(image) == 1
-        and image.width < 2 * width  # a larger one is quicker to decode at a reduced size
+        # A larger one is quicker to decode at a reduced size.
+        and (image.width < 2 * width or image.height < 2 * height)
     ):
         return Undecoded(data, (height, width), *image.size)
     return None
@@ -184,11 +185,6 @@ def _orientation(image: Image.Image) -> int:
     except (*_DECODING_ERRORS, struct.error):  # viewers show such an image as it is stored
         return 1
     return int(stated) if stated in range(1, 9) else 1
-
-
-def _scaled_size(image: Image.Image, shorter_side: int, longer_side: int) -> tuple[int, int]:
-    scale = min(shorter_side / min(image.size), longer_side / max(image.size))
-    return max(1, round(image.width * scale)), max(1, round(image.height * scale))
 
 
 def _list(source: Path) -> Iterator[ImageFile]:

@@ -17,6 +17,8 @@ Synonyms = tuple[str, ...]
 _CCO = "gqa_vocab_taxo.json"
 _BOTTOM_UP = ("objects_vocab.txt", "attributes_vocab.txt", "relations_vocab.txt")
 
+_ATTRIBUTES = ("attributes:",)
+
 
 class PublishedLists(Struct, frozen=True):
     """An entry for each column, in order. Some lists come without relations."""
@@ -45,6 +47,28 @@ def read_published(path: Path) -> PublishedLists:
         _read_list(classes),
         _read_list(attributes),
         _read_list(relations) if relations.is_file() else [],
+    )
+
+
+def is_plain_list(path: Path) -> bool:
+    """Whether it is a file of labels, and not a folder or JSON."""
+    return not path.is_dir() and not read_text(path).lstrip().startswith(("{", "["))
+
+
+def read_plain_list(path: Path) -> PublishedLists:
+    """A name on each line, then perhaps a line `attributes:` and an attribute on each."""
+    entries: list[Synonyms] = []
+    for number, line in read_lines(path):
+        if line.startswith("#"):
+            continue
+        # `cat, dog` could be two labels, or one with a synonym, or one with a count.
+        if any(mark in line for mark in ",;\t"):
+            raise InputError(f"{path}: line {number} has several columns; write one label a line")
+        entries.append((_spelling(line.strip('"')),))
+    end = entries.index(_ATTRIBUTES) if _ATTRIBUTES in entries else len(entries)
+    names, attributes = entries[:end], entries[end + 1 :]
+    return PublishedLists(
+        _checked(str(path), names), attributes and _checked(str(path), attributes), []
     )
 
 

@@ -13,13 +13,14 @@ from scenemill.schema.regions import (
     CLASS_IDS,
     CLASS_SCORES,
     DETECTIONS,
+    FEATURES,
     Arrays,
 )
 from scenemill.schema.vocabulary import Vocabulary
 from scenemill.store.scene_shards import HEIGHT, IMAGE_ID, OFFSETS, SCORES, VECTORS, WIDTH
 from scenemill.store.symbols import TOP_COLUMNS, TOP_MASS, TOP_VALUES
 
-_LISTS = {VECTORS: "vector", TOP_COLUMNS: TOP_COLUMNS, TOP_VALUES: TOP_VALUES, TOP_MASS: TOP_MASS}
+_LISTS = {VECTORS: "vector"} | {n: n for n in (TOP_COLUMNS, TOP_VALUES, TOP_MASS, FEATURES)}
 TABULATED = frozenset((BOXES, SCORES, *DETECTIONS, *_LISTS))
 """The arrays that have columns."""
 GROUP_BYTES = 8 << 20

@@ -92,6 +92,11 @@ class SceneShard:
         """The rows in the order of the imported file, if there was one."""
         return self._index.source_order
 
+    @property
+    def names(self) -> Collection[str]:
+        """The arrays that it has for each box or relation."""
+        return self._index.arrays.keys()
+
     def read(self, row: int, names: Collection[str] | None = None) -> Regions:
         """One image, with those of `names` that the shard has, or with all of its arrays."""
         index, arrays = self._index, {}

@@ -2,15 +2,18 @@
 
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from scenemill.locations import as_path
 from scenemill.schema.errors import InputError
-from scenemill.schema.regions import BOXES, CLASS_IDS, Arrays, Regions
+from scenemill.schema.regions import BOXES, CLASS_IDS, DETECTIONS, FEATURES, Arrays, Regions
 from scenemill.schema.scene import Scene, SceneKind
 from scenemill.schema.vocabulary import Vocabulary
 from scenemill.store.box_table import TABULATED, box_table, box_writer, write_boxes
@@ -25,13 +28,21 @@ from scenemill.store.scene_shards import (
     write_shard,
 )
 from scenemill.store.shards import ShardWriter, sorted_by_unique_key
-from scenemill.store.symbols import TOP_COLUMNS, TOP_VALUES, dense_form, likeliest, top_form
+from scenemill.store.symbols import (
+    TOP_COLUMNS,
+    TOP_VALUES,
+    dense_form,
+    label_names,
+    likeliest,
+    top_form,
+)
 from scenemill.store.tables import VOCABULARY
 
 HDF5 = "hdf5"
 PARQUET = "parquet"
 LAYOUT = "scenes.json"
 
+_LABELLED = "labelled"
 _IN_A_RUN = "outputs/scenes"
 _OF_A_SCENE = {BOXES, SCORES, VECTORS, RELATIONS, TOP_COLUMNS, TOP_VALUES}
 
@@ -44,9 +55,21 @@ class SceneLayout(Struct, frozen=True):
     vocabulary: str  # empty for features that were imported without one
 
 
-def describe_store(folder: Path, kind: SceneKind, size: int, vocabulary: Vocabulary | None) -> None:
-    """Writes what makes a store readable on its own."""
-    write_json(folder / LAYOUT, SceneLayout(kind, size, vocabulary.digest if vocabulary else ""))
+def describe_store(
+    folder: Path,
+    kind: SceneKind,
+    size: int,
+    vocabulary: Vocabulary | None,
+    labelled: bool = False,
+) -> None:
+    """Writes what makes a store readable on its own.
+
+    `labelled` says that the label ids beside visual vectors are columns of `vocabulary`.
+    """
+    layout = asdict(SceneLayout(kind, size, vocabulary.digest if vocabulary else ""))
+    write_json(
+        folder / LAYOUT, layout | ({_LABELLED: True} if labelled and kind == "visual" else {})
+    )
     if vocabulary:
         write_json(folder / VOCABULARY, vocabulary)
 
@@ -57,11 +80,12 @@ def write_scenes(
     parquet: bool = True,
     vocabulary: Vocabulary | None = None,
     top_k: int | None = None,
+    visual: bool = False,
 ) -> None:
-    """Writes one shard, with its vectors in float16.
+    """Writes one shard, with its vectors and any features in float16.
 
-    Give `vocabulary` for vectors whose columns follow it. Each box's likeliest labels are then
-    written too, and `top_k` keeps only that many classes and that many attributes.
+    With a `vocabulary`, each box's likeliest labels are written too. Unless they are `visual`, the
+    vectors' columns must follow it, and `top_k` keeps only that many classes and attributes.
     """
     related = any(len(scene.relations) for scene in scenes)
     images = []
@@ -70,9 +94,16 @@ def write_scenes(
         arrays: Arrays = {
             BOXES: scene.boxes.astype(np.float32, copy=False),
             SCORES: scene.scores.astype(np.float32, copy=False),
-            **(symbolic_arrays(vectors, vocabulary, top_k) if vocabulary else {VECTORS: vectors}),
             **({RELATIONS: scene.relations.astype(np.int32)} if related else {}),
         }
+        if vocabulary and not visual:
+            arrays |= top_form(vectors, vocabulary, top_k) if top_k else {VECTORS: vectors}
+            if scene.features is not None:
+                arrays[FEATURES] = scene.features.astype(np.float16, copy=False)
+        else:
+            arrays[VECTORS] = vectors
+        if vocabulary:
+            arrays |= scene.likeliest or likeliest(vectors, vocabulary)
         images.append(Regions(scene.image_id, scene.width, scene.height, arrays))
     write_regions(writer, images, TABULATED if parquet else (), vocabulary)
 
@@ -125,12 +156,23 @@ class SceneStore(Mapping[str, Scene]):
             for row, image_id in enumerate(shard.ids)
         }
 
-    @property
+    @cached_property
     def vocabulary(self) -> Vocabulary:
         """The labels that the columns stand for."""
         if not self.layout.vocabulary:
             raise InputError(f"{self.folder}: its features were imported without a vocabulary")
         return read_json(self.folder / VOCABULARY, Vocabulary)
+
+    @cached_property
+    def labelled(self) -> bool:
+        """Whether each box's likeliest labels are known, as columns of `vocabulary`."""
+        if self.layout.kind != "visual":
+            return True
+        return bool(read_json(self.folder / LAYOUT, dict).get(_LABELLED)) and self.holds(CLASS_IDS)
+
+    def holds(self, array: str) -> bool:
+        """Whether every shard has this array, such as `features`."""
+        return all(array in shard.names for shard in self._shards)
 
     @property
     def most_boxes(self) -> int:
@@ -145,22 +187,36 @@ class SceneStore(Mapping[str, Scene]):
     def regions(self) -> Iterator[Regions]:
         """All that is kept of each image, with dense vectors, in the imported file's order."""
         vocabulary = self.vocabulary if self.layout.kind != "visual" else None
+        # Exports need the same arrays of every image, which a store that two releases wrote lacks.
+        shared = {name for shard in self._shards[:1] for name in shard.names if self.holds(name)}
         for shard in self._shards:
             for row in shard.source_order:
-                image = shard.read(row)
+                image = shard.read(row, shared | _OF_A_SCENE)
                 vectors = image.arrays[VECTORS] = self._vectors(shard, image)
                 if vocabulary and CLASS_IDS not in image.arrays:
                     image.arrays.update(likeliest(vectors, vocabulary))
                 yield image
 
-    def __getitem__(self, image_id: str) -> Scene:
+    def read(self, image_id: str, labels: bool = False, features: bool = False) -> Scene:
+        """A scene with no more than is asked for. `store[image_id]` reads all of it."""
         shard, row = self._places[image_id]
-        image = shard.read(row, _OF_A_SCENE)
+        labels = labels and self.labelled
+        names = {*_OF_A_SCENE, *(DETECTIONS if labels else ()), *((FEATURES,) if features else ())}
+        image = shard.read(row, names)
         arrays, vectors = image.arrays, self._vectors(shard, image)
-        fields = (image.width, image.height, arrays[BOXES], arrays[SCORES], vectors)
-        if RELATIONS in arrays:
-            return Scene(image_id, *fields, arrays[RELATIONS])
-        return Scene(image_id, *fields)
+        more: dict[str, Any] = {"relations": arrays[RELATIONS]} if RELATIONS in arrays else {}
+        if features:
+            more["features"] = vectors if self.layout.kind == "visual" else arrays.get(FEATURES)
+        if labels:
+            found = {name: arrays[name] for name in DETECTIONS if name in arrays}
+            more["likeliest"] = found = found or likeliest(vectors, self.vocabulary)
+            with _reporting_damage(shard, image):
+                more |= label_names(found, self.vocabulary)
+        size = image.width, image.height
+        return Scene(image_id, *size, arrays[BOXES], arrays[SCORES], vectors, **more)
+
+    def __getitem__(self, image_id: str) -> Scene:
+        return self.read(image_id, labels=True, features=True)
 
     def __contains__(self, image_id: object) -> bool:
         return image_id in self._places
@@ -174,7 +230,13 @@ class SceneStore(Mapping[str, Scene]):
     def _vectors(self, shard: SceneShard, image: Regions) -> np.ndarray:
         if VECTORS in image.arrays:
             return image.arrays[VECTORS]
-        try:
+        with _reporting_damage(shard, image):
             return dense_form(image.arrays, self.layout.size)
-        except (IndexError, KeyError, ValueError) as error:
-            raise InputError(f"{shard.path}: damaged within {image.image_id}: {error}") from error
+
+
+@contextmanager
+def _reporting_damage(shard: SceneShard, image: Regions) -> Iterator[None]:
+    try:
+        yield
+    except (IndexError, KeyError, ValueError) as error:
+        raise InputError(f"{shard.path}: damaged within {image.image_id}: {error}") from error

@@ -10,7 +10,7 @@ import h5py
 import msgspec
 import numpy as np
 
-from scenemill.schema.regions import BOXES, DETECTIONS, Arrays, Regions
+from scenemill.schema.regions import BOXES, DETECTIONS, FEATURES, Arrays, Regions
 from scenemill.schema.vocabulary import Vocabulary
 from scenemill.store.box_table import box_table, box_writer, write_boxes
 from scenemill.store.scene_shards import (
@@ -24,7 +24,7 @@ from scenemill.store.scene_shards import (
 from scenemill.store.scenes import SceneLayout
 
 IMAGES_AT_ONCE = 256
-_WRITTEN = (BOXES, SCORES, VECTORS, RELATIONS, *DETECTIONS)
+_WRITTEN = (BOXES, SCORES, VECTORS, FEATURES, RELATIONS, *DETECTIONS)
 _CHUNK_BYTES = 1 << 17
 
 

@@ -1,8 +1,17 @@
 """Shorter forms of symbolic vectors: their k largest entries, and their likeliest labels."""
 
+from typing import Any
+
 import numpy as np
 
-from scenemill.schema.regions import DETECTIONS, Arrays
+from scenemill.schema.regions import (
+    ATTRIBUTE_IDS,
+    ATTRIBUTE_SCORES,
+    CLASS_IDS,
+    CLASS_SCORES,
+    DETECTIONS,
+    Arrays,
+)
 from scenemill.schema.vocabulary import NULL, Labels, Vocabulary
 
 TOP_COLUMNS, TOP_VALUES = "top_columns", "top_values"  # (n, 2k): k classes, then k attributes
@@ -50,6 +59,20 @@ def likeliest(vectors: np.ndarray, vocabulary: Vocabulary) -> Arrays:
         ids = keys.argmax(1).astype(np.int32)
         found += [ids, part[np.arange(len(part)), ids].astype(np.float32)]
     return dict(zip(DETECTIONS, found, strict=True))
+
+
+def label_names(found: Arrays, vocabulary: Vocabulary) -> dict[str, Any]:
+    """A scene's `labels` and `attributes`, from `likeliest`. One of probability 0 is blank."""
+    return {
+        field: tuple(
+            labels.names[column] if score else ""
+            for column, score in zip(found[ids].tolist(), found[scores].tolist(), strict=True)
+        )
+        for field, labels, ids, scores in (
+            ("labels", vocabulary.classes, CLASS_IDS, CLASS_SCORES),
+            ("attributes", vocabulary.attributes, ATTRIBUTE_IDS, ATTRIBUTE_SCORES),
+        )
+    }
 
 
 def _parts(vectors: np.ndarray, vocabulary: Vocabulary) -> list[tuple[Labels, int, np.ndarray]]:

@@ -13,13 +13,14 @@ import torch
 from apache_beam.testing.util import assert_that, equal_to
 from PIL import Image
 
-from scenemill.featurize.detector.extraction import Extractor
 from scenemill.featurize.detector.folder import SETTINGS, TRAINED_IMAGES, trained_images
-from scenemill.featurize.detector.model import Detector
-from scenemill.featurize.detector.resnet import build_resnet
+from scenemill.featurize.detector.inference.extractor import Extractor
+from scenemill.featurize.detector.inference.writing import extract_shards
+from scenemill.featurize.detector.modeling.rcnn import Detector
+from scenemill.featurize.detector.modeling.resnet import build_resnet
+from scenemill.featurize.detector.modeling.weights import save_detector
 from scenemill.featurize.detector.settings import Architecture, SceneSettings
-from scenemill.featurize.detector.weights import save_detector
-from scenemill.featurize.detector.writing import extract_shards
+from scenemill.featurize.ready.folder import open_detector
 from scenemill.featurize.settings import VocabularySettings
 from scenemill.featurize.vocabulary import build_vocabulary
 from scenemill.pipelines.execution import Execution
@@ -69,7 +70,7 @@ def stamps(store):
 
 def test_a_folder_a_zip_and_the_transform_give_the_extractors_scenes(images, detector, tmp_path):
     files = find_images([images]).values()
-    expected = sorted(map(content, Extractor(detector, BY_TWO).scenes(files)))
+    expected = sorted(map(content, Extractor(open_detector(detector), BY_TWO).scenes(files)))
     assert expected[-1] == ("empty", "empty image file")
     for index, source in enumerate([images, shutil.make_archive(tmp_path / "all", "zip", images)]):
         figures = extract(source, detector, tmp_path / str(index), BY_TWO).manifest.figures
@@ -126,7 +127,7 @@ def test_a_failed_write_behind_the_network_is_raised(images, detector, tmp_path)
     (tmp_path / "hdf5").touch()
     shards = {key: [file] for key, file in find_images([images]).items()}
     with pytest.raises(FileExistsError):
-        extract_shards(Extractor(detector, BY_TWO), shards, tmp_path)
+        extract_shards(Extractor(open_detector(detector), BY_TWO), shards, tmp_path)
 
 
 @pytest.mark.parametrize(

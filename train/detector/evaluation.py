@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from scenemill.featurize.annotations import Annotation
-from scenemill.featurize.detector.extraction import Extractor
+from scenemill.featurize.detector.folder import TrainedDetector
+from scenemill.featurize.detector.inference.extractor import Extractor
 from scenemill.featurize.detector.settings import SceneSettings
 from scenemill.progress import progress_bar
 from scenemill.schema.errors import Reject
@@ -18,7 +19,7 @@ def evaluate_detector(
     folder: Path, annotations: Sequence[Annotation], files: Mapping[str, ImageFile]
 ) -> tuple[DetectionMetrics, list[Reject]]:
     """Runs the saved detector as extraction does. Unreadable images are not scored."""
-    extractor = Extractor(folder, SELECTION)
+    extractor = Extractor(TrainedDetector.open(folder), SELECTION)
     truths = {annotation.image.image_id: annotation for annotation in annotations}
     metrics, rejects = DetectionMetrics(extractor.vocabulary), []
     with progress_bar("detector: evaluation", len(truths)) as show:

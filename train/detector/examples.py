@@ -12,8 +12,8 @@ from torch.nn.utils.rnn import pad_sequence
 
 from scenemill.ahead import run_ahead
 from scenemill.featurize.annotations import PADDING, Annotation
-from scenemill.featurize.detector.batching import read_for
 from scenemill.featurize.detector.images import Images
+from scenemill.featurize.detector.inference.batching import read_for
 from scenemill.featurize.device import default_device
 from scenemill.schema.errors import Reject
 from scenemill.schema.image import ImageFile
@@ -106,9 +106,9 @@ class Examples:
             skipped = 0
 
     def __getitem__(self, draw: Draw) -> Batch:
-        images, objects, rejects = [], [], []
+        images, objects, rejects, scaling = [], [], [], self.settings.architecture.scaling
         for index, flip in draw:
-            image, rows = read_for(self.settings.architecture, self.files[index]), self._rows(index)
+            image, rows = read_for(scaling, self.files[index]), self._rows(index)
             if isinstance(image, Reject):
                 rejects.append(image)
                 pixels, rows = np.zeros((64, 64, 3), np.uint8), slice(0)

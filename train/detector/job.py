@@ -5,13 +5,13 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from scenemill.featurize.detector.backbones import build_trunk, pretrained_trunk
 from scenemill.featurize.detector.folder import HISTORY, SETTINGS, TRAINED_IMAGES
-from scenemill.featurize.detector.folding import fold_while_training
 from scenemill.featurize.detector.images import Images
-from scenemill.featurize.detector.model import Detector
-from scenemill.featurize.detector.trunk import Trunk
-from scenemill.featurize.detector.weights import save_detector
+from scenemill.featurize.detector.modeling.backbone import build_trunk, pretrained_trunk
+from scenemill.featurize.detector.modeling.folding import fold_while_training
+from scenemill.featurize.detector.modeling.rcnn import Detector
+from scenemill.featurize.detector.modeling.trunk import Trunk
+from scenemill.featurize.detector.modeling.weights import save_detector
 from scenemill.featurize.device import default_device
 from scenemill.schema.errors import Reject
 from scenemill.schema.vocabulary import Vocabulary
@@ -43,8 +43,8 @@ def train_detector(
     if distributed.is_main():
         write_json(folder / HISTORY, history)
         write_json(folder / TRAINED_IMAGES, sorted(file.image_id for file in examples.files))
-        unportable = {"pretrained_file", "loader_workers"}
-        write_json(folder / SETTINGS, settings.model_dump(mode="json", exclude=unportable))
+        left_out = {"ready", "pretrained_file", "loader_workers"}
+        write_json(folder / SETTINGS, settings.model_dump(mode="json", exclude=left_out))
         save_detector(detector, folder)
     return sorted(unread)
 

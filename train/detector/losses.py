@@ -6,10 +6,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from scenemill.featurize.annotations import PADDING
-from scenemill.featurize.detector.boxes import area, encode, take
 from scenemill.featurize.detector.images import Images
-from scenemill.featurize.detector.model import Detector
-from scenemill.featurize.detector.proposals import AnchorScores, Proposals
+from scenemill.featurize.detector.modeling.rcnn import Detector
+from scenemill.featurize.detector.modeling.rpn import AnchorScores, Proposals
+from scenemill.featurize.detector.ops.boxes import area, encode, take
 from scenemill.featurize.device import has_bfloat16
 from scenemill.train.detector.examples import Targets
 from scenemill.train.detector.matching import match_anchors, match_regions, sample

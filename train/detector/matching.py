@@ -8,7 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from scenemill.featurize.detector.boxes import iou
+from scenemill.featurize.detector.ops.boxes import iou
 
 _MOST_OVERLAPS = 1 << 26  # held in memory at once
 

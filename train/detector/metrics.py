@@ -6,8 +6,8 @@ import numpy as np
 import torch
 
 from scenemill.featurize.annotations import PADDING, Annotation
-from scenemill.featurize.detector.boxes import iou
-from scenemill.featurize.detector.extraction import Detected
+from scenemill.featurize.detector.inference.extractor import Detected
+from scenemill.featurize.detector.ops.boxes import iou
 from scenemill.schema.vocabulary import UNKNOWN, Vocabulary
 
 IOU_THRESHOLD = 0.5

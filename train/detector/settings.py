@@ -6,12 +6,14 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from scenemill.featurize.detector.settings import Architecture
+from scenemill.featurize.ready.settings import ReadyDetector
 from scenemill.schema.settings import SPEED_ONLY, Settings
 
 
 class DetectorTraining(Settings):
     """The defaults are the published training."""
 
+    ready: ReadyDetector | None = None  # in place of the training, and of all below
     architecture: Architecture = Architecture()
     pretrained: str = "timm/resnet101.tv_in1k"  # on the Hugging Face hub; "" for random weights
     pretrained_file: Path | None = None  # a ResNet in safetensors, used in place of `pretrained`

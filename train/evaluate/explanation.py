@@ -62,7 +62,9 @@ def explain(
 
 
 def box_labels(scene: Scene, vocabulary: Vocabulary | None) -> list[str]:
-    """Each box's likeliest attribute and class. Visual vectors, with no vocabulary, have none."""
+    """Each box's likeliest attribute and class. Visual vectors come with no vocabulary."""
+    if vocabulary is None and scene.labels:
+        return [" ".join(pair).strip() for pair in zip(scene.attributes, scene.labels, strict=True)]
     if vocabulary is None:
         return [f"box {number}" for number in range(1, len(scene.boxes) + 1)]
     classes, attributes = np.split(scene.vectors, [len(vocabulary.classes)], axis=1)

@@ -67,7 +67,7 @@ class Answerer:
         boxes = dict(zip(store, store.box_counts.tolist(), strict=True)) if many else {}
         keys = [(boxes.get(image_id, 0), image_id) for image_id in image_ids]
         order = sorted(range(len(programs)), key=keys.__getitem__)
-        read = lru_cache(maxsize=1)(store.__getitem__)
+        read = lru_cache(maxsize=1)(store.read)
         for rows, spelled, _ in self._run(programs, order, lambda row: read(image_ids[row])):
             for row, answer in zip(rows, spelled, strict=True):
                 answers[row] = answer

@@ -58,7 +58,7 @@ class SceneBank:
         return Batch(group.programs, SceneBatch.at(self._read(distinct), rows), group.answers)
 
     def _read(self, rows: np.ndarray) -> HeldScenes:
-        return join_scenes([self._store[image_id] for image_id in self._image_ids[rows]])
+        return join_scenes([self._store.read(image_id) for image_id in self._image_ids[rows]])
 
     def _hold(self, offsets: np.ndarray) -> HeldScenes:
         count, size = 1 + int(offsets[-1]), self._store.layout.size

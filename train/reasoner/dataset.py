@@ -45,7 +45,7 @@ class ExampleDataset(data.Dataset[Example]):
 
     def __getitem__(self, index: int) -> Example:
         one = self.examples.take(np.array([range(len(self))[index]]))
-        scene = self.store[self._image_ids[one.scenes[0]]]
+        scene = self.store.read(self._image_ids[one.scenes[0]])
         return Example(one.programs.steps, scene, int(one.answers[0]))
 
 

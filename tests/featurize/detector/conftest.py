@@ -3,11 +3,11 @@ import torch
 from detectron2.layers import FrozenBatchNorm2d
 
 from scenemill.featurize.detector.folder import SETTINGS, TRAINED_IMAGES
-from scenemill.featurize.detector.folding import freeze_norms
-from scenemill.featurize.detector.model import Detector
-from scenemill.featurize.detector.resnet import build_resnet
+from scenemill.featurize.detector.modeling.folding import freeze_norms
+from scenemill.featurize.detector.modeling.rcnn import Detector
+from scenemill.featurize.detector.modeling.resnet import build_resnet
+from scenemill.featurize.detector.modeling.weights import save_detector
 from scenemill.featurize.detector.settings import Architecture
-from scenemill.featurize.detector.weights import save_detector
 from scenemill.schema.vocabulary import NULL, UNKNOWN, Labels, Vocabulary
 from scenemill.store.files import write_json
 

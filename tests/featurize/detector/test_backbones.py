@@ -3,7 +3,7 @@ import torch
 import torchvision
 from safetensors.torch import save_file
 
-from scenemill.featurize.detector.backbones import pretrained_trunk
+from scenemill.featurize.detector.modeling.backbone import pretrained_trunk
 from scenemill.featurize.detector.settings import Architecture
 from scenemill.schema.errors import InputError
 

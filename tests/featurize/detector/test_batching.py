@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
-from scenemill.featurize.detector.batching import read_for
+from scenemill.featurize.detector.inference.batching import read_for
 from scenemill.featurize.detector.settings import Architecture
 from scenemill.schema.image import ImageFile
 from scenemill.sources.images import read_image
@@ -27,7 +27,7 @@ def test_reduced_decoding_equals_decoding_then_resizing(
     Image.fromarray(coarse).resize(stored).save(tmp_path / "a.jpg", exif=exif, quality=95)
     file = ImageFile("a", str(tmp_path / "a.jpg"))
 
-    image = read_for(Architecture(shorter_side=60, longer_side=100), file)
+    image = read_for(Architecture(shorter_side=60, longer_side=100).scaling, file)
 
     plain = Image.fromarray(read_image(file)).resize(resized, Image.Resampling.BILINEAR)
     assert (image.width, image.height) == upright

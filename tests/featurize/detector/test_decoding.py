@@ -7,10 +7,11 @@ import pytest
 import torch
 from PIL import ExifTags, Image
 
-from scenemill.featurize.detector import decoding
-from scenemill.featurize.detector.batching import same_shape_batches
+from scenemill.featurize.detector.inference import decoding
+from scenemill.featurize.detector.inference.batching import same_shape_batches
 from scenemill.featurize.detector.settings import Architecture
 from scenemill.schema.errors import Reject
+from scenemill.schema.image import Scaling
 from scenemill.sources import images
 from scenemill.sources.images import find_images, read_undecoded
 
@@ -58,7 +59,9 @@ def files(tmp_path, monkeypatch):
 def check_all(files, device_decodes):
     architecture, seen = Architecture(shorter_side=60, longer_side=100), []
     device = torch.device("cpu")
-    for batch in same_shape_batches(files.values(), architecture, 4, device, device_decodes):
+    for batch in same_shape_batches(
+        files.values(), architecture.scaling, 4, device, device_decodes
+    ):
         if isinstance(batch, Reject):
             assert batch.reason == CASES[batch.record][1]
             seen.append(batch.record)
@@ -79,7 +82,7 @@ def test_awkward_images_get_the_right_pixels_or_the_same_reject(files, device_de
 
 
 def test_only_ordinary_jpegs_are_left_to_the_device(files):
-    left = {name for name, file in files.items() if read_undecoded(file, 60, 100)}
+    left = {name for name, file in files.items() if read_undecoded(file, Scaling(60, 100))}
     assert left == {"plain", "small", "dot"}
 
 

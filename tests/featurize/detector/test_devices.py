@@ -13,10 +13,11 @@ from PIL import Image
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
-from scenemill.featurize.detector import suppression
-from scenemill.featurize.detector.extraction import Extractor
 from scenemill.featurize.detector.images import Images
+from scenemill.featurize.detector.inference.extractor import Extractor
+from scenemill.featurize.detector.ops import nms
 from scenemill.featurize.detector.settings import SceneSettings
+from scenemill.featurize.ready.folder import open_detector
 from scenemill.schema.image import ImageFile
 from scenemill.train.detector import losses
 from scenemill.train.detector.examples import Targets
@@ -69,7 +70,7 @@ def _on_host(value):
 
 @pytest.fixture(autouse=True)
 def _known_device(monkeypatch):
-    sizes = suppression._OVERLAPS_AT_ONCE
+    sizes = nms._OVERLAPS_AT_ONCE
     monkeypatch.setitem(sizes, GPU.type, sizes["cuda"])
     monkeypatch.setattr(losses, "_mixed_precision", lambda *_: contextlib.nullcontext())
 
@@ -88,9 +89,9 @@ def test_the_pretence_catches_what_a_gpu_would():
 def test_extraction_gives_the_hosts_scenes(given, folder, tmp_path):
     Image.fromarray(PIXELS).save(tmp_path / "a.png")
     files, settings = [ImageFile("a", str(tmp_path / "a.png"))], SceneSettings(precision="float32")
-    (expected,) = Extractor(folder, settings, HOST).scenes(files, given)
+    (expected,) = Extractor(open_detector(folder), settings, HOST).scenes(files, given)
     with PretendGpu():
-        (scene,) = Extractor(folder, settings, GPU).scenes(files, given)
+        (scene,) = Extractor(open_detector(folder), settings, GPU).scenes(files, given)
     np.testing.assert_allclose(scene.boxes, expected.boxes, atol=0.01)
     np.testing.assert_allclose(scene.vectors, expected.vectors, atol=1e-3)
 

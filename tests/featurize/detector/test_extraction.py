@@ -4,15 +4,16 @@ import torch
 from PIL import Image
 from torchvision.ops import nms
 
-from scenemill.featurize.detector import extraction
-from scenemill.featurize.detector.detection import detect
-from scenemill.featurize.detector.extraction import Extractor
 from scenemill.featurize.detector.images import Images
+from scenemill.featurize.detector.inference import extractor as extraction
+from scenemill.featurize.detector.inference import rcnn
+from scenemill.featurize.detector.inference.extractor import Extractor
+from scenemill.featurize.detector.modeling.weights import save_detector
 from scenemill.featurize.detector.settings import SceneSettings
-from scenemill.featurize.detector.weights import save_detector
 from scenemill.featurize.device import has_bfloat16
+from scenemill.featurize.ready.folder import open_detector
 from scenemill.schema.errors import InputError, Reject
-from scenemill.schema.image import ImageFile
+from scenemill.schema.image import ImageFile, Scaling
 from scenemill.sources.images import read_resized
 
 SIX = {"min_boxes": 6, "max_boxes": 6}
@@ -28,7 +29,9 @@ def noise_files(folder, sizes):
 
 
 def extract(folder, files, **settings):
-    scenes = Extractor(folder, SceneSettings(precision="float32", **settings)).scenes(files)
+    scenes = Extractor(
+        open_detector(folder), SceneSettings(precision="float32", **settings)
+    ).scenes(files)
     return {scene.image_id: scene for scene in scenes}
 
 
@@ -58,7 +61,9 @@ def plain_scene(detector, pixels, count):
 
 def test_equals_the_plain_path_in_the_originals_pixels(detector, folder, tmp_path):
     files = noise_files(tmp_path, [(240, 180)])
-    boxes, scores, vectors, features = plain_scene(detector, read_resized(files[0], 60, 100)[0], 6)
+    boxes, scores, vectors, features = plain_scene(
+        detector, read_resized(files[0], Scaling(60, 100))[0], 6
+    )
     scene = extract(folder, files, **SIX)["0"]
     assert (scene.width, scene.height, scene.vectors.shape) == (240, 180, (6, 9))
     np.testing.assert_allclose(scene.boxes, boxes * 3, atol=0.01)
@@ -90,25 +95,27 @@ def test_odd_sizes_get_boxes_inside_the_image(folder, tmp_path):
 def test_an_unreadable_image_is_a_reject(folder, tmp_path):
     files = noise_files(tmp_path, [(80, 60)] * 2)
     (tmp_path / "0.png").write_bytes(b"")
-    reject, scene = Extractor(folder, SceneSettings()).scenes(files)
+    reject, scene = Extractor(open_detector(folder), SceneSettings()).scenes(files)
     assert reject == Reject("0.png", "0", "empty image file")
     assert scene.image_id == "1"
 
 
 def test_more_boxes_than_proposals_are_refused(folder):
     with pytest.raises(InputError, match="min_boxes is 36, but this detector makes only 20"):
-        Extractor(folder, SceneSettings(min_boxes=36, max_boxes=36))
+        Extractor(open_detector(folder), SceneSettings(min_boxes=36, max_boxes=36))
 
 
 def test_given_boxes_get_the_features_that_they_have_as_proposals(detector, folder, tmp_path):
     files = noise_files(tmp_path, [(240, 180)] * 5)
     regions = torch.tensor([[[10.0, 5, 50, 40], [0, 20, 80, 60]]])
     with torch.no_grad():
-        maps = detector.feature_maps(Images.stack([read_resized(files[0], 60, 100).pixels]))
+        maps = detector.feature_maps(
+            Images.stack([read_resized(files[0], Scaling(60, 100)).pixels])
+        )
         expected = detector.region_features(maps, regions)[0]
     own = np.array([[30, 15, 150, 120], [-9, 60, 250, 180]], np.float32)
     given = {"0": own, "1": own[:1], "2": own[:0], "3": own + 240}
-    extractor = Extractor(folder, SceneSettings(kind="visual", precision="float32"))
+    extractor = Extractor(open_detector(folder), SceneSettings(kind="visual", precision="float32"))
 
     missing, first, second, empty, outside = extractor.scenes(files, given)
 
@@ -124,13 +131,15 @@ def test_running_out_of_memory_halves_the_batch(folder, tmp_path, monkeypatch):
     files = noise_files(tmp_path, [(80, 60)] * 11)
     expected, tried, room = extract(folder, files), [], 3
 
+    detect = rcnn.RcnnPredictor.detect
+
     def within_room(detector, images, *rest):
         tried.append(len(images.sizes))
         if len(images.sizes) > room:
             raise torch.OutOfMemoryError
         return detect(detector, images, *rest)
 
-    monkeypatch.setattr(extraction, "detect", within_room)
+    monkeypatch.setattr(rcnn.RcnnPredictor, "detect", within_room)
     found = extract(folder, files, batch_size=8)
     assert tried == [8, 4, 2, 2, 2, 2, 2, 1]
     for key, scene in expected.items():
@@ -144,12 +153,16 @@ def test_running_out_of_memory_halves_the_batch(folder, tmp_path, monkeypatch):
 def test_half_precision_is_close_to_float32(dtype, folder, tmp_path, monkeypatch):
     monkeypatch.setattr(extraction, "fast_precision", lambda device: dtype)
     if dtype == torch.float16:  # a GPU's type, and a GPU's plain convolutions
-        monkeypatch.setattr(extraction, "fuse_convolutions", lambda detector: None)
+        monkeypatch.setattr(rcnn, "fuse_convolutions", lambda detector: None)
     elif not has_bfloat16(torch.device("cpu")):
         pytest.skip("this CPU has no bfloat16")
     files, given = noise_files(tmp_path, [(80, 60)]), {"0": np.array([[5, 5, 60, 50]])}
     half, whole = (
-        next(Extractor(folder, SceneSettings(kind="visual", precision=each)).scenes(files, given))
+        next(
+            Extractor(open_detector(folder), SceneSettings(kind="visual", precision=each)).scenes(
+                files, given
+            )
+        )
         for each in ("half", "float32")
     )
     assert 0 < np.abs(half.vectors - whole.vectors).max() < 0.03 * whole.vectors.max()
@@ -158,13 +171,13 @@ def test_half_precision_is_close_to_float32(dtype, folder, tmp_path, monkeypatch
 @torch.no_grad()
 def test_an_overflow_in_float16_goes_on_in_float32(detector, folder, tmp_path, monkeypatch):
     monkeypatch.setattr(extraction, "fast_precision", lambda device: torch.float16)
-    monkeypatch.setattr(extraction, "fuse_convolutions", lambda detector: None)
+    monkeypatch.setattr(rcnn, "fuse_convolutions", lambda detector: None)
     detector.trunk.stem.conv1.weight *= 1e5
     for conv in (detector.trunk.res3[0].conv1, detector.trunk.res3[0].shortcut):
         conv.weight /= 1e5
     save_detector(detector, folder)
     files = noise_files(tmp_path, [(80, 60)])
-    (scene,) = Extractor(folder, SceneSettings(**SIX)).scenes(files)
+    (scene,) = Extractor(open_detector(folder), SceneSettings(**SIX)).scenes(files)
     np.testing.assert_array_equal(scene.vectors, extract(folder, files, **SIX)["0"].vectors)
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from scenemill.featurize.detector.given_boxes import read_boxes
+from scenemill.featurize.detector.inference.given_boxes import read_boxes
 from scenemill.schema.errors import InputError
 
 

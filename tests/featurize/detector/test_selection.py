@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torchvision.ops import nms
 
-from scenemill.featurize.detector.boxes import take
-from scenemill.featurize.detector.selection import select_boxes
+from scenemill.featurize.detector.inference.selection import select_boxes
+from scenemill.featurize.detector.ops.boxes import take
 from scenemill.featurize.detector.settings import BoxSelection
 
 

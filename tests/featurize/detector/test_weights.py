@@ -3,7 +3,7 @@ from msgspec.structs import replace
 from safetensors.torch import load_file, save
 
 from scenemill.featurize.detector.folder import SETTINGS, WEIGHTS, trained_images
-from scenemill.featurize.detector.weights import load_detector
+from scenemill.featurize.detector.modeling.weights import load_detector
 from scenemill.schema.errors import InputError
 from scenemill.store.files import write_json
 from scenemill.store.tables import VOCABULARY

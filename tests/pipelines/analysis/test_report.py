@@ -55,7 +55,7 @@ def test_labels_and_names_show_as_text_and_a_base_adds_its_sets(
     assert browser.open(tmp_path / "page.html") == []
     assert browser.each("script", "1") == []
     assert browser.each("h1", "e.textContent") == [f"Report of {MARKUP}"]
-    for selector in ("#detections .box", "#examples .step table"):
+    for selector in ("#detections .label", "#examples .step table"):
         assert set(browser.each(selector, f"e.textContent.includes({MARKUP!r})")) == {True}
     assert browser.each("#magnitudes img", "e.naturalWidth > 0") == [True]
     assert cells(browser, "#scores")["all"][1::2] == ["0.00", "0.00"]  # against itself

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from scenemill.featurize.detector import extraction
 from scenemill.featurize.detector.folder import trained_images
+from scenemill.featurize.detector.modeling import weights
 from scenemill.featurize.settings import VocabularySettings
 from scenemill.featurize.vocabulary import build_vocabulary
 from scenemill.pipelines.execution import Execution
@@ -131,7 +131,7 @@ def test_trains_without_held_out_images_and_extracts_all(kind, size, tmp_path):
 def test_a_worker_loads_the_detector_once(tmp_path):
     stages = Stages(tmp_path, SHARDS)
     stages.run(detector)
-    with patch.object(extraction, "load_detector", wraps=extraction.load_detector) as load:
+    with patch.object(weights, "load_detector", wraps=weights.load_detector) as load:
         stages.run(scenes, scenes={"min_boxes": 2, "images_per_shard": 1})
     assert load.call_count == 1
 

@@ -5,7 +5,7 @@ from detectron2.structures import Boxes, ImageList, Instances
 from detectron2.utils.events import EventStorage
 from torch.nn.functional import cross_entropy
 
-from scenemill.featurize.detector.proposals import ProposalNetwork
+from scenemill.featurize.detector.modeling.rpn import ProposalNetwork
 from scenemill.train.detector.losses import attribute_loss, proposal_losses
 
 

@@ -4,7 +4,7 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from scenemill.featurize.annotations import Annotation
-from scenemill.featurize.detector.extraction import Detected
+from scenemill.featurize.detector.inference.extractor import Detected
 from scenemill.schema.scene import Scene
 from scenemill.store.tables import ImageRecord
 from scenemill.train.detector.metrics import DetectionMetrics

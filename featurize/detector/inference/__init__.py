@@ -1,0 +1,1 @@
+"""The one path from image files to shards of scenes, for every detector."""

@@ -1,0 +1,1 @@
+"""The layers of our Faster R-CNN, and its weights."""

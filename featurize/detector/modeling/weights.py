@@ -1,0 +1,39 @@
+"""Saving a detector's weights, and loading them for extraction."""
+
+from copy import deepcopy
+from pathlib import Path
+
+from safetensors.torch import save
+
+from scenemill.featurize.detector.folder import (
+    SETTINGS,
+    WEIGHTS,
+    read_architecture,
+    read_vocabulary,
+)
+from scenemill.featurize.detector.modeling.backbone import build_trunk, first_misfit, read_tensors
+from scenemill.featurize.detector.modeling.folding import freeze_norms
+from scenemill.featurize.detector.modeling.rcnn import Detector
+from scenemill.schema.errors import InputError
+from scenemill.store.files import replacing, write_json
+from scenemill.store.tables import VOCABULARY
+
+
+def save_detector(detector: Detector, folder: Path) -> None:
+    """Writes the vocabulary, and the weights with their norms frozen."""
+    frozen = freeze_norms(deepcopy(detector)).cpu()
+    state = {name: tensor.contiguous() for name, tensor in frozen.state_dict().items()}
+    with replacing(folder / WEIGHTS) as temporary:
+        temporary.write_bytes(save(state, {"vocabulary": detector.vocabulary.digest}))
+    write_json(folder / VOCABULARY, detector.vocabulary)
+
+
+def load_detector(folder: Path) -> Detector:
+    """On the CPU, in evaluation mode."""
+    architecture = read_architecture(folder)
+    detector = Detector(architecture, read_vocabulary(folder), build_trunk(architecture))
+    state = read_tensors(folder / WEIGHTS)
+    if misfit := first_misfit(freeze_norms(detector), state):
+        raise InputError(f"{folder / WEIGHTS}: does not fit the {SETTINGS} beside it: {misfit}")
+    detector.load_state_dict(state)
+    return detector.eval()

@@ -1,0 +1,1 @@
+"""Operators on batches of boxes: geometry, NMS and RoIAlign."""

@@ -1,0 +1,1 @@
+"""Detectors that need no training: `zero-shot` and `bottom-up`."""
