@@ -36,12 +36,12 @@ def own_lists(path: Path) -> PublishedLists:
     return replace(lists, attributes=lists.attributes or _as_list(_frequencies("attributes")))
 
 
-def people_and_colours(vocabulary: Vocabulary) -> tuple[list[bool], list[bool]]:
-    """Which classes name a person, and which attributes a colour."""
-    people, colours = map(set, _everyday()["uncoloured"].values())
+def people_and_barred(vocabulary: Vocabulary) -> tuple[list[bool], list[bool]]:
+    """Which classes name a person, and which attributes a person is never given."""
+    people, barred = map(set, _everyday()["people"].values())
     return (
         [name_lemma(name).rpartition(" ")[2] in people for name in vocabulary.classes.names],
-        [not colours.isdisjoint(name.split()) for name in vocabulary.attributes.names],
+        [not barred.isdisjoint(name.split()) for name in vocabulary.attributes.names],
     )
 
 

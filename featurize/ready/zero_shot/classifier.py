@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
-from scenemill.featurize.ready.labels import people_and_colours
+from scenemill.featurize.ready.labels import people_and_barred
 from scenemill.schema.vocabulary import NULL, UNKNOWN, Labels, Vocabulary
 
 NAME_SCALE, ATTRIBUTE_SCALE = 120.0, 100.0  # from cosines to logits
@@ -40,21 +40,33 @@ class Classifier:
         unlisted = NAME_SCALE * _UNLISTED_COSINE + math.log(_UNLISTED_NAMES / max(listed, 1))
         self._name_biases[self.background] = unlisted
         self._names, self._attributes = NAME_SCALE * names.T, ATTRIBUTE_SCALE * attributes.T
-        self._people, self._colours = (
-            torch.tensor(mask, device=names.device) for mask in people_and_colours(vocabulary)
+        self._people, self._barred = (
+            torch.tensor(mask, device=names.device) for mask in people_and_barred(vocabulary)
         )
         mean_name = names.sum(0) / max(listed, 1)
         self._attribute_biases = biases - _NOUN_SHARE * mean_name @ self._attributes
 
-    def names(self, regions: Tensor) -> Tensor:
-        """(..., D) -> (..., classes) probabilities. NULL's is that of no name in the list."""
-        return (regions @ self._names + self._name_biases).softmax(-1)
+    def names(self, regions: Tensor, votes: Tensor | float = 0) -> Tensor:
+        """(..., D) -> (..., classes) probabilities. NULL's is that of no name in the list.
+
+        `votes` (..., classes) are added to the cosines.
+        """
+        return (regions @ self._names + NAME_SCALE * votes + self._name_biases).softmax(-1)
+
+    def likeness(self, texts: Tensor) -> Tensor:
+        """(K, D) -> (K, classes): each text's cosine with each name.
+
+        NULL's is 1 for a text that is like no name, and that of unrelated texts for a listed one.
+        """
+        cosines = texts @ self._names / NAME_SCALE
+        cosines[:, self.background] = 1 + (texts @ texts.T).mean() - cosines.amax(1)
+        return cosines
 
     def attributes(self, regions: Tensor, classes: Tensor) -> Tensor:
-        """(..., D) and each region's class (...) -> (..., attributes). A person has no colour."""
-        barred = self._people[classes][..., None] & self._colours
+        """(..., D) and each region's class (...) -> (..., attributes). A person gets no colour."""
+        barred = self._people[classes][..., None] & self._barred
         logits = regions @ self._attributes + self._attribute_biases
-        # Below even the reserved columns, in case a list has nothing but colours.
+        # Below even the reserved columns, in case a list has no other attributes.
         return logits.masked_fill(barred, 2 * _NEVER).softmax(-1)
 
     def best(self, names: Tensor) -> tuple[Tensor, Tensor]:

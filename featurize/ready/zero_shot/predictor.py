@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from scenemill.featurize.detector.images import Images
 from scenemill.featurize.detector.inference.interface import Detections
@@ -9,19 +10,18 @@ from scenemill.featurize.detector.ops.boxes import area, take
 from scenemill.featurize.detector.ops.nms import batched_nms
 from scenemill.featurize.detector.settings import BoxSelection
 from scenemill.featurize.device import require_finite
-from scenemill.featurize.ready.zero_shot.box_model import BoxModel
+from scenemill.featurize.ready.zero_shot.box_model import BoxModel, Objects
 from scenemill.featurize.ready.zero_shot.classifier import Classifier, name_prompt
 from scenemill.featurize.ready.zero_shot.image_encoder import ImageEncoder, pool_boxes
-from scenemill.featurize.ready.zero_shot.segments import find_segments
+from scenemill.featurize.ready.zero_shot.segments import Segments, find_segments
 from scenemill.featurize.ready.zero_shot.spec import ZeroShot
 from scenemill.featurize.ready.zero_shot.text_encoder import TextEncoder
 from scenemill.schema.image import Scaling
 
 CONTRAST = 0.5
 """This much of the whole image's embedding is taken from a region's, or all would be `kitchen`."""
-DETECTOR_VOTE = 0.3  # the weight of the box model's own class, as a text beside the region
+DETECTOR_VOTE = 0.3  # how much the box model's own class counts for the names like it
 DUPLICATE_IOU = 0.7  # boxes that overlap more are one object, whatever their labels
-_AREA_POWER = 0.3  # a segment's objectness is its share of the image, to this power
 _NAME_POWER = 0.25  # of its name's probability, in a box's score
 
 
@@ -33,7 +33,8 @@ class ZeroShotPredictor:
         self.box_model = BoxModel(spec.box_model, device, dtype)
         texts = TextEncoder(spec.label_model, device, dtype)
         self.classifier = Classifier(spec.vocabulary, texts)
-        self.box_model_texts = texts([name_prompt(name) for name in self.box_model.names])
+        own = texts([name_prompt(name) for name in self.box_model.names])
+        self.votes = DETECTOR_VOTE * self.classifier.likeness(own)
         self.scaling = Scaling(self.encoder.side, self.encoder.side, multiple=1, square=True)
 
     @torch.inference_mode()
@@ -43,16 +44,12 @@ class ZeroShotPredictor:
         require_finite(maps, *objects)
         segments = find_segments(self.encoder.embed(maps) - context[:, None])
         boxes = torch.cat([objects.boxes, segments.boxes], 1)
-        objectness = torch.cat([objects.probabilities.sum(-1), segments.areas**_AREA_POWER], 1)
         features = self.encoder.embed(pool_boxes(maps, boxes))
-        voted = features - context
-        voted[:, : objects.boxes.shape[1]] += DETECTOR_VOTE * (
-            objects.probabilities @ self.box_model_texts
-        )
-        names = self.classifier.names(voted)
+        votes = functional.pad(objects.probabilities @ self.votes, (0, 0, 0, len(segments.areas.T)))
+        names = self.classifier.names(features - context, votes)
         likeliest, classes = self.classifier.best(names)
         listed = 1 - names[..., self.classifier.background]
-        scores = objectness * listed * likeliest**_NAME_POWER
+        scores = _objectness(objects, segments) * listed * likeliest**_NAME_POWER
         kept, scores = suppress(boxes, scores, classes, selection)
         boxes, classes, names, features = (
             take(rows, kept) for rows in (boxes, classes, names, features)
@@ -75,6 +72,13 @@ class ZeroShotPredictor:
 
     def _context(self, maps: Tensor) -> Tensor:
         return CONTRAST * self.encoder.embed(maps.mean((1, 2)))[:, None]
+
+
+def _objectness(objects: Objects, segments: Segments) -> Tensor:
+    """(N, R) from 0 to 1. Large things come first, and segments that fill their boxes."""
+    detected = objects.probabilities.sum(-1) * area(objects.boxes) ** 0.1
+    filled = segments.areas / area(segments.boxes).clamp(min=1e-6)
+    return torch.cat([detected, segments.areas**0.25 * filled.sqrt()], 1)
 
 
 def suppress(

@@ -4,7 +4,7 @@ import gzip
 import pytest
 
 from scenemill.featurize.lemmas import name_lemma
-from scenemill.featurize.ready.labels import people_and_colours, ready_vocabulary
+from scenemill.featurize.ready.labels import people_and_barred, ready_vocabulary
 from scenemill.schema.errors import InputError
 from scenemill.schema.vocabulary import NULL, UNKNOWN
 
@@ -83,5 +83,5 @@ def test_bottom_ups_columns_are_the_published_ids(real_data):
 
 def test_people_and_colours_are_found_in_any_vocabulary(tmp_path):
     text = "tennis players\nmen\nmanhole\nattributes:\nlight brown\nsmiling\n"
-    people, colours = people_and_colours(zero_shot(tmp_path / "own.txt", text))
+    people, colours = people_and_barred(zero_shot(tmp_path / "own.txt", text))
     assert (people[:3], colours[:2]) == ([True, True, False], [True, False])
