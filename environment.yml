@@ -7,7 +7,6 @@ dependencies:
   - detectron2=0.6=cpu*
   - pytorch=2.10.0=cpu*
   - torchvision=0.25.0
-  - boto3=1.43.107
   - dask-core=2026.8.0
   - distributed=2026.8.0
   - filelock=4.2.0
@@ -34,6 +33,12 @@ dependencies:
   - pip
   - pip:
       - apache-beam==2.79.0  # conda-forge's is old
+      - aiobotocore==3.9.1
+      - boto3==1.43.75
+      - fsspec==2026.9.0
+      - gcsfs==2026.12.0
+      - s3fs==2026.9.0
+      - universal-pathlib==0.3.11
       - pybase64==1.6.0
       - tomli-w==1.2.0
       - duckdb==2.0.1

@@ -131,14 +131,15 @@ def differences(scene: Scene, expected: dict[str, torch.Tensor]) -> dict[str, fl
         expected[key][0].numpy()
         for key in ("boxes", "obj_probs", "roi_features", "obj_ids", "attr_ids")
     )
-    found = scene.likeliest
+    rows, (of_classes, of_attributes) = np.arange(len(boxes)), np.split(scene.vectors, [1602], 1)
+    # Vectors are stored in float16, in which two labels may tie.
+    same = of_classes[rows, classes] == scene.likeliest["class_scores"]
+    same &= of_attributes[rows, attributes] == scene.likeliest["attribute_scores"]
     return {
         "box_pixels": np.abs(scene.boxes - boxes).max(),
         "scores": np.abs(scene.scores - scores).max(),
         "features": np.abs(scene.features - features).max() / features.max(),
-        "other_labels": (
-            (found["class_ids"] != classes) | (found["attribute_ids"] != attributes)
-        ).sum(),
+        "other_labels": (~same).sum(),
     }
 
 

@@ -16,8 +16,7 @@ import typer
 from measuring import report
 
 from scenemill.cli.output import JsonFlag
-from scenemill.pipelines.graph import scored_split
-from scenemill.pipelines.run_folder import RECIPE, RunFolder
+from scenemill.pipelines.run.folder import RECIPE, RunFolder
 from scenemill.recipe import load_recipe
 from scenemill.schema.question import ProgramQuestion
 from scenemill.store import tables
@@ -53,7 +52,7 @@ def main(
     if unknown := set(only or ()) - ROWS.keys():
         raise typer.BadParameter(f"no row {min(unknown)}", param_hint="--only")
     recipe, folder = load_recipe(run / RECIPE), RunFolder(run)
-    if not (split := scored_split(recipe)):
+    if not (split := recipe.scored_split):
         raise typer.BadParameter("its recipe has neither testdev nor val", param_hint="RUN")
     records = folder.output("programs").records(tables.questions(split), ProgramQuestion)
     questions = [question for question in records if question.balanced]

@@ -28,7 +28,7 @@ def label_columns(run: str, labels: str) -> None:
 
 
 def convert(questions: str) -> None:
-    from scenemill.featurize.lemmas import name_lemma
+    from scenemill.featurize.vocabulary.lemmas import name_lemma
     from scenemill.parse.gqa import convert
     from scenemill.sources.gqa import read_questions
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from scenemill.schema.regions import BOXES, DETECTIONS, FEATURES, Regions
 from scenemill.sources.features.tsv import write_tsv
-from scenemill.sources.predictions import write_predictions
+from scenemill.sources.gqa.predictions import write_predictions
 from scenemill.sources.sample.dataset import write_sample
 from scenemill.sources.sample.settings import SampleSettings
 

@@ -17,10 +17,10 @@ from scenemill.featurize.detector.modeling.rcnn import Detector
 from scenemill.featurize.detector.modeling.resnet import build_resnet
 from scenemill.featurize.detector.modeling.weights import save_detector
 from scenemill.featurize.detector.settings import Architecture
+from scenemill.io.files import write_json
 from scenemill.schema.image import ImageFile
 from scenemill.schema.vocabulary import NULL, UNKNOWN, Labels, Vocabulary
 from scenemill.sources.images import find_images
-from scenemill.store.files import write_json
 
 MODELS = {"R50-FPN": Architecture(layout="fpn", depth=50), "R101-C4": Architecture()}
 _SIZES = ((500, 375), (500, 333), (375, 500), (640, 480), (1024, 768), (640, 427), (333, 500))

@@ -30,8 +30,9 @@ from scenemill.featurize.detector.modeling.rcnn import Detector
 from scenemill.featurize.detector.modeling.weights import load_detector
 from scenemill.featurize.detector.settings import Architecture
 from scenemill.featurize.device import default_device, has_bfloat16
-from scenemill.featurize.settings import VocabularySettings
-from scenemill.pipelines.runner import Runner
+from scenemill.featurize.vocabulary.settings import VocabularySettings
+from scenemill.io.files import read_json
+from scenemill.pipelines.run.scheduler import Runner
 from scenemill.recipe import Recipe
 from scenemill.schema.image import ImageFile
 from scenemill.schema.scene import Scene
@@ -39,7 +40,6 @@ from scenemill.schema.vocabulary import UNKNOWN, Vocabulary
 from scenemill.sources.discovery import find_gqa
 from scenemill.sources.images import find_images
 from scenemill.sources.settings import DataSettings
-from scenemill.store.files import read_json
 from scenemill.store.tables import VOCABULARY
 from scenemill.train.detector.evaluation import SELECTION, evaluate_detector
 from scenemill.train.detector.examples import Examples
@@ -73,14 +73,14 @@ TRAINING = DetectorTraining(
 def main(
     gqa: Annotated[Path, typer.Argument(help="GQA's layout, with photographs and graphs.")],
     steps: int = 1500,
-    seeds: int = 2,
+    seeds: Annotated[list[int], typer.Option("--seed")] = [0, 1],  # noqa: B006
     as_json: JsonFlag = False,
 ) -> None:
     """Every figure is mAP at IoU 0.5 on val, or minutes of training."""
     with tempfile.TemporaryDirectory() as name:
         vocabulary, train, val = common_objects(gqa, Path(name, "run"))
         files, runs = find_images(find_gqa(gqa).images), []
-        for seed in range(seeds):
+        for seed in seeds:
             settings = TRAINING.model_copy(update={"steps": steps, "seed": seed})
             examples = Examples(train, files, vocabulary, settings)
             runs.append(compare(examples, vocabulary, val, files, Path(name, str(seed))))

@@ -96,15 +96,17 @@ def measure(model: str, files: list[ImageFile], scratch: Path, beam: bool) -> di
 def time_stage(folder: Path, files: list[ImageFile], warm_up: list[ImageFile], out: Path) -> float:
     """Images a second through the stage's pipeline on one worker, with the detector loaded."""
     logging.getLogger().addHandler(logging.NullHandler())  # Beam warns of its optional parts
-    from scenemill.pipelines import beam_tasks  # noqa: F401 (its import is start-up)
-    from scenemill.pipelines.execution import Execution
-    from scenemill.pipelines.extraction_shards import write_store
-    from scenemill.pipelines.extractors import ExtractorKey
+    from scenemill.pipelines.engine import beam  # noqa: F401 (its import is start-up)
+    from scenemill.pipelines.engine.execution import Execution
+    from scenemill.pipelines.engine.jobs import write_shards
+    from scenemill.pipelines.extraction.shards import ExtractorKey, split_images
 
     key = ExtractorKey.of(open_detector(folder), SETTINGS)
     execution = Execution(1, ("--direct_num_workers=1",), always_beam=True)
     list(key.load().scenes(warm_up))
-    return len(files) / seconds_of(lambda: write_store(key, files, out, execution))
+    return len(files) / seconds_of(
+        lambda: write_shards(split_images(key, files, out, execution), execution)
+    )
 
 
 @torch.inference_mode()

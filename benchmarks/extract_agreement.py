@@ -20,7 +20,7 @@ from scenemill.featurize.detector.modeling.weights import load_detector
 from scenemill.featurize.detector.ops.boxes import iou
 from scenemill.featurize.detector.settings import SceneSettings
 from scenemill.featurize.ready.folder import open_detector
-from scenemill.pipelines.run_folder import RECIPE, RunFolder
+from scenemill.pipelines.run.folder import RECIPE, RunFolder
 from scenemill.recipe import load_recipe
 from scenemill.schema.image import ImageFile
 from scenemill.sources.images import find_images

@@ -17,7 +17,7 @@ import typer
 from measuring import processor, report, time_command
 
 from scenemill.cli.output import JsonFlag
-from scenemill.pipelines.execution import Execution
+from scenemill.pipelines.engine.execution import Execution
 from scenemill.recipe import Recipe, dump_recipe
 from scenemill.sources.discovery import find_gqa, find_visual_genome
 from scenemill.sources.json_spans import split_records, stream_spans

@@ -21,6 +21,7 @@ from parser_accuracy import distinct
 from plain_parser import PlainParser, train_plain
 
 from scenemill.cli.output import JsonFlag
+from scenemill.io.files import write_json
 from scenemill.parse.seq2graph.parser import Parser
 from scenemill.parse.seq2graph.settings import Architecture
 from scenemill.parse.seq2graph.words import split_words
@@ -28,8 +29,7 @@ from scenemill.schema.program import Operation, ProgramError, linearize
 from scenemill.schema.question import ProgramQuestion
 from scenemill.sources.sample.dataset import write_sample
 from scenemill.sources.sample.settings import SampleSettings
-from scenemill.store.files import write_json
-from scenemill.train.parser.golden import read_golden
+from scenemill.train.parser.gold_programs import read_gold_programs
 from scenemill.train.parser.job import make_examples, train_parser
 from scenemill.train.parser.settings import ParserTraining
 
@@ -52,7 +52,9 @@ def main(
         if not train:
             write_sample(scratch / "sample", SampleSettings(images=300))
             train = [scratch / "sample" / "gqa" / "questions" / "train_balanced_questions.json"]
-        questions = distinct([pair for path in train for pair in read_golden(path, [])], settings)
+        questions = distinct(
+            [pair for path in train for pair in read_gold_programs(path, [])], settings
+        )
         parser = train_parser(make_examples(questions)[0], [], settings, scratch)
     baseline = train_plain(questions, settings.size(len(questions)), settings.seed)
     texts = renamed(questions, parser, count or (200_000 if on_gpu else 20_000))

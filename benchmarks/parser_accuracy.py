@@ -22,7 +22,7 @@ from scenemill.parse.seq2graph.words import split_words
 from scenemill.recipe import load_recipe
 from scenemill.schema.program import Node, linearize
 from scenemill.schema.question import ProgramQuestion, Question
-from scenemill.train.parser.golden import read_golden
+from scenemill.train.parser.gold_programs import read_gold_programs
 from scenemill.train.parser.job import make_examples, train_parser
 from scenemill.train.parser.scoring import Scorecard
 from scenemill.train.parser.selection import Pool, Selection
@@ -43,9 +43,9 @@ def main(
 ) -> None:
     """Trains the parser on a quarter, a half and all of TRAIN, and the baseline on all."""
     settings = load_recipe(Path(os.devnull), overrides or ()).parser
-    golden = [pair for path in train for pair in read_golden(path, [])]
+    golden = [pair for path in train for pair in read_gold_programs(path, [])]
     if test:
-        scored = list(read_golden(test, []))
+        scored = list(read_gold_programs(test, []))
     else:
         scored = [pair for pair in golden if is_held_out(pair[0])]
         golden = [pair for pair in golden if not is_held_out(pair[0])]

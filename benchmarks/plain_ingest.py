@@ -14,11 +14,11 @@ from typing import Any
 
 from PIL import ExifTags, Image
 
-from scenemill.featurize.lemmas import attribute_lemma, name_lemma, relation_lemma
+from scenemill.featurize.vocabulary.lemmas import attribute_lemma, name_lemma, relation_lemma
 from scenemill.parse.gqa import convert
 from scenemill.schema.labels import tidy
 from scenemill.schema.question import SPLITS, GqaStep
-from scenemill.sources.gqa_steps import parse_step
+from scenemill.sources.gqa.steps import parse_step
 
 Record = dict[str, Any]
 

@@ -19,7 +19,7 @@ from scenemill.parse.seq2graph.words import Words, split_words, stems
 from scenemill.schema.program import SIGNATURES, Node, Operation, to_tree
 from scenemill.schema.question import ProgramQuestion
 from scenemill.train.loop import Training, fit, shuffled_batches, warmup_then_linear_decay
-from scenemill.train.parser.alignment import in_mention_order
+from scenemill.train.parser.examples.alignment import in_mention_order
 from scenemill.train.parser.settings import Size
 
 PAD, UNKNOWN, END = range(3)

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from scenemill.featurize.lemmas import name_lemma
-from scenemill.featurize.mining import mine_ontology
-from scenemill.featurize.settings import VocabularySettings
 from scenemill.featurize.vocabulary import build_vocabulary
+from scenemill.featurize.vocabulary.lemmas import name_lemma
+from scenemill.featurize.vocabulary.mining import mine_ontology
+from scenemill.featurize.vocabulary.settings import VocabularySettings
+from scenemill.io.files import write_json
 from scenemill.parse.gqa import convert
 from scenemill.schema.question import ProgramQuestion, Question
 from scenemill.schema.scene import Scene
@@ -18,12 +19,11 @@ from scenemill.sources.sample.dataset import write_sample
 from scenemill.sources.sample.settings import SampleSettings
 from scenemill.store.dataset import Dataset
 from scenemill.store.examples import CONCEPT_TABLE, Examples, write_examples
-from scenemill.store.files import write_json
 from scenemill.store.scenes import describe_store, write_scenes
 from scenemill.store.shards import ShardWriter, shard_name
-from scenemill.train.reasoner.concepts import can_answer
-from scenemill.train.reasoner.encoding import Encoder
-from scenemill.train.reasoner.tabulate import build_table, tally
+from scenemill.train.reasoner.concepts.encoding import Encoder
+from scenemill.train.reasoner.concepts.table import can_answer
+from scenemill.train.reasoner.concepts.tabulate import build_table, tally
 
 _SCENES_PER_SHARD = 500
 _QUESTIONS_PER_SCENE = 3

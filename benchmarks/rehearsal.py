@@ -24,9 +24,9 @@ from safetensors.torch import save_file
 from torchvision.models import resnet101
 
 from scenemill.cli.output import JsonFlag
-from scenemill.locations import file_sizes
+from scenemill.io.paths import listing
 from scenemill.pipelines.graph import STAGES
-from scenemill.pipelines.run_folder import RunFolder
+from scenemill.pipelines.run.folder import RunFolder
 from scenemill.recipe import Recipe, dump_recipe, load_recipe
 from scenemill.store.tables import IMAGES
 
@@ -97,7 +97,7 @@ def time_stage(stage: str, work: Path) -> Result:
     steps = str(STEPS.get(stage, 0))
     result, _ = time_command([*OBSERVED, notes, steps, work / "paper.toml", stage])
     output = RunFolder(work / "run").output(stage)
-    sizes = file_sizes(output.folder)
+    sizes = {name: status.st_size for name, status in listing(output.folder).items()}
     result |= {
         "stage_seconds": round(output.manifest.seconds, 1),
         "disk_mb": round(sum(sizes.values()) / 1e6, 1),

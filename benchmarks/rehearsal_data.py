@@ -11,14 +11,14 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from scenemill.pipelines.execution import Execution
+from scenemill.io.files import replacing
+from scenemill.pipelines.engine.execution import Execution
 from scenemill.schema.scene import Scene
 from scenemill.schema.vocabulary import Vocabulary
 from scenemill.sources.json_spans import split_records, stream_spans
 from scenemill.sources.sample import catalog
 from scenemill.sources.sample.dataset import write_sample
 from scenemill.sources.sample.settings import SampleSettings
-from scenemill.store.files import replacing
 from scenemill.store.tables import ImageRecord
 
 SAMPLE_IMAGES = 135_096  # four fifths of them are Visual Genome's 108,077

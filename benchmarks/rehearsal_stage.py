@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import Any
 
 from scenemill.cli.main import main
-from scenemill.locations import file_sizes
+from scenemill.io.paths import listing
 from scenemill.pipelines.graph import STAGES
-from scenemill.pipelines.job import Job
+from scenemill.pipelines.stages.context import StageContext
 from scenemill.store.dataset import Dataset, Figures
 
 notes: dict[str, Any] = {}
@@ -27,7 +27,9 @@ def note_disk_before_sealing() -> None:
     seal = Dataset.seal
 
     def noting(folder: Path, *rest: Any) -> Dataset:
-        notes["disk_with_scratch_mb"] = round(sum(file_sizes(folder).values()) / 1e6, 1)
+        notes["disk_with_scratch_mb"] = round(
+            sum(s.st_size for s in listing(folder).values()) / 1e6, 1
+        )
         return seal(folder, *rest)
 
     Dataset.seal = noting
@@ -79,12 +81,12 @@ def shorten_trainings(steps: int) -> None:
     loop.fit = shortened
 
 
-def write_generated_store(job: Job) -> Figures:
+def write_generated_store(job: StageContext) -> Figures:
     """Every image, through the store's own writer. Only the first shard has its Parquet."""
     from rehearsal_data import generated_scenes
 
+    from scenemill.io.files import read_json
     from scenemill.schema.vocabulary import Vocabulary
-    from scenemill.store.files import read_json
     from scenemill.store.scenes import describe_store, write_scenes
     from scenemill.store.shards import ShardWriter, shard_name
     from scenemill.store.tables import IMAGES, VOCABULARY, ImageRecord

@@ -20,7 +20,7 @@ import typer
 from measuring import processor, report, time_command
 
 from scenemill.cli.output import JsonFlag
-from scenemill.sources.predictions import write_predictions
+from scenemill.sources.gqa.predictions import write_predictions
 from scenemill.train.evaluate.metrics import HEADLINE
 
 SCENEMILL = Path(sys.executable).with_name("scenemill")

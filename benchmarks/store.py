@@ -22,9 +22,9 @@ import h5py
 import numpy as np
 from measuring import processor, report, time_command
 
-from scenemill.featurize.settings import VocabularySettings
 from scenemill.featurize.vocabulary import build_vocabulary
-from scenemill.pipelines.feature_export import export_store
+from scenemill.featurize.vocabulary.settings import VocabularySettings
+from scenemill.pipelines.features.exporting import export_store
 from scenemill.schema.regions import BOXES, DETECTIONS, FEATURES, Regions
 from scenemill.schema.scene import Scene
 from scenemill.sources.features.source import PART_BYTES

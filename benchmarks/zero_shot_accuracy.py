@@ -15,9 +15,9 @@ from scenemill.cli.output import JsonFlag
 from scenemill.featurize.detector.inference.extractor import Extractor
 from scenemill.featurize.detector.ops.boxes import iou
 from scenemill.featurize.detector.settings import SceneSettings
-from scenemill.featurize.lemmas import attribute_lemma, name_lemma
 from scenemill.featurize.ready.folder import open_detector
 from scenemill.featurize.ready.settings import ReadyDetector
+from scenemill.featurize.vocabulary.lemmas import attribute_lemma, name_lemma
 from scenemill.sources.images import find_images
 
 FEW_BOXES = 36

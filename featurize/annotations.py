@@ -7,8 +7,8 @@ from typing import get_args
 import numpy as np
 from msgspec import Struct
 
-from scenemill.featurize.lemmas import name_colors
 from scenemill.featurize.vocabulary import attribute_column, class_column, relation_column
+from scenemill.featurize.vocabulary.lemmas import name_colors
 from scenemill.progress import progress_bar
 from scenemill.schema.graph import GraphSource, SceneGraph, SceneObject
 from scenemill.schema.vocabulary import Vocabulary
@@ -52,8 +52,8 @@ class Annotations:
 
     @property
     def shards(self) -> list[str]:
-        """The names of ingest's shards of images."""
-        return [path.stem for path in self.ingest.paths(tables.IMAGES)]
+        """The names of ingest's shards of images or graphs."""
+        return sorted({p.stem for table in tables.OF_IMAGES for p in self.ingest.paths(table)})
 
     def annotated(self, held_out: bool) -> Iterator[Annotation]:
         """The training or held-out images that have objects, without their relations."""
@@ -64,7 +64,7 @@ class Annotations:
                 show(done)
 
     def read(self, shard: str, held_out: bool) -> list[Annotation]:
-        """One shard's training or held-out images. One without a graph has no objects."""
+        """One shard's training or held-out images and graphs. Either may lack the other."""
         return self._read(shard, held_out, SceneGraph)
 
     def _read(self, shard: str, held_out: bool, kind: type[_Graph]) -> list[Annotation]:
@@ -73,11 +73,14 @@ class Annotations:
         for source in sorted(get_args(GraphSource), key=lambda source: source == last):
             found = self._records(tables.graphs(source, held_out), shard, kind)
             graphs |= {graph.image_id: graph for graph in found}
-        return [
-            self._annotate(image, graphs.get(image.image_id))
-            for image in self._records(tables.IMAGES, shard, ImageRecord)
-            if image.held_out == held_out
-        ]
+        images = {
+            key: ImageRecord(key, graph.width, graph.height, "", held_out)
+            for key, graph in graphs.items()
+            if isinstance(graph, SceneGraph)  # a training needs the image's file too
+        }
+        images |= {each.image_id: each for each in self._records(tables.IMAGES, shard, ImageRecord)}
+        own = (image for _, image in sorted(images.items()) if image.held_out == held_out)
+        return [self._annotate(image, graphs.get(image.image_id)) for image in own]
 
     def _records[T: Struct](self, table: str, shard: str, kind: type[T]) -> list[T]:
         name = f"{table}/{shard}.parquet"

@@ -16,7 +16,7 @@ from scenemill.schema.program import (
 )
 from scenemill.schema.question import GqaStep
 from scenemill.schema.spellings import ASKED_AS
-from scenemill.sources.gqa_steps import parse_step, without_ids
+from scenemill.sources.gqa.steps import parse_step, without_ids
 
 Lemma = Callable[[str], str]
 _Steps = tuple[tuple[str, str, tuple[int, ...]], ...]

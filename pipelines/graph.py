@@ -3,9 +3,11 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from scenemill.pipelines.stages import checks
+from scenemill.pipelines.stages.checks import Check
 from scenemill.recipe import Recipe
 from scenemill.schema.errors import InputError
-from scenemill.schema.question import SPLITS, Split
+from scenemill.schema.question import SPLITS
 from scenemill.store import tables
 
 ALL = ("",)
@@ -27,21 +29,8 @@ class Stage:
     settings: tuple[str, ...]  # dotted keys of the recipe
     needed: Callable[[Recipe], object] = lambda recipe: True
     other_module: Callable[[Recipe], str | None] = lambda recipe: None
+    checks: tuple[Check, ...] = ()  # made before any stage runs, or as soon as they can be
     trains: bool = False  # so it can run under torchrun
-
-
-def scored_split(recipe: Recipe) -> Split | None:
-    """Testdev, or val if there is none. Gold scenes need graphs, which testdev lacks."""
-    if (gqa := recipe.data.gqa) is None or not gqa.train:
-        return None
-    if gqa.testdev and recipe.scenes.kind != "gold":
-        return "testdev"
-    return "val" if gqa.val else None
-
-
-def imports(recipe: Recipe) -> bool:
-    """Whether the scenes are ready-made features."""
-    return recipe.scenes.kind != "gold" and recipe.data.features is not None
 
 
 def _has_questions(recipe: Recipe) -> bool:
@@ -53,15 +42,19 @@ def _has_train(recipe: Recipe) -> bool:
 
 
 def _detects(recipe: Recipe) -> bool:
-    return recipe.scenes.kind != "gold" and not imports(recipe) and bool(recipe.data.image_sources)
+    return recipe.scenes.kind != "gold" and not recipe.imports and bool(recipe.data.image_sources)
 
 
 def _has_scenes(recipe: Recipe) -> bool:
-    return recipe.scenes.kind == "gold" or imports(recipe) or _detects(recipe)
+    return recipe.scenes.kind == "gold" or recipe.imports or _detects(recipe)
 
 
 def _reasons(recipe: Recipe) -> bool:
     return _has_train(recipe) and _has_scenes(recipe)
+
+
+def _scenes_module(recipe: Recipe) -> str | None:
+    return "gold" if recipe.scenes.kind == "gold" else "features" if recipe.imports else None
 
 
 _ANNOTATIONS = ("image_data", "objects", "attributes", "relationships", "scene_graphs")
@@ -76,6 +69,7 @@ _WORK = (
             "data.images_per_shard",
             *(f"data.visual_genome.{name}" for name in ("images", *_ANNOTATIONS)),
         ),
+        checks=(checks.raw_files,),
     ),
     Stage("audit", version=1, inputs={"ingest": ALL}, settings=()),
     Stage(
@@ -88,6 +82,7 @@ _WORK = (
             "data.visual_genome.relation_aliases",
             "detector.ready.name",
         ),
+        checks=(checks.label_lists,),
     ),
     Stage(
         "programs",
@@ -102,6 +97,7 @@ _WORK = (
         inputs={"ingest": _GRAPHS_AND_IMAGES, "vocabulary": (tables.VOCABULARY,)},
         settings=("detector", "vocabulary.source"),
         needed=_detects,
+        checks=(checks.detector_start,),
         other_module=lambda recipe: "ready" if recipe.detector.ready else None,
         trains=True,
     ),
@@ -111,7 +107,8 @@ _WORK = (
         inputs={"ingest": _GRAPHS_AND_IMAGES, "vocabulary": (tables.VOCABULARY,), "detector": ALL},
         settings=("scenes", "vocabulary.source", "data.features"),
         needed=_has_scenes,
-        other_module=lambda recipe: "features" if imports(recipe) else None,
+        other_module=_scenes_module,
+        checks=(checks.scene_source,),
     ),
     Stage(
         "parser",
@@ -119,6 +116,7 @@ _WORK = (
         inputs={"programs": _TRAIN_AND_VAL},
         settings=("parser",),
         needed=_has_train,
+        checks=(checks.parser_start,),
         trains=True,
     ),
     Stage(
@@ -127,6 +125,7 @@ _WORK = (
         inputs={"programs": _TRAIN_AND_VAL, "vocabulary": ALL, "scenes": ALL},
         settings=(),
         needed=_reasons,
+        checks=(checks.training_images,),
     ),
     Stage(
         "reasoner",
@@ -134,6 +133,7 @@ _WORK = (
         inputs={"shards": ALL, "scenes": ALL},
         settings=("reasoner",),
         needed=_reasons,
+        checks=(checks.word_vector_source,),
         trains=True,
     ),
     Stage(
@@ -143,7 +143,8 @@ _WORK = (
             ("ingest", "programs", "detector", "scenes", "parser", "reasoner"), ALL
         ),
         settings=(),
-        needed=lambda recipe: _reasons(recipe) and scored_split(recipe),
+        needed=lambda recipe: _reasons(recipe) and recipe.scored_split,
+        checks=(checks.unseen_images, checks.scored_questions),
     ),
 )
 STAGES = (*_WORK, Stage("report", version=1, inputs={s.name: ALL for s in _WORK}, settings=()))

@@ -2,6 +2,7 @@
 
 import logging
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -19,7 +20,8 @@ def root_log_muted() -> Iterator[None]:
     """For importing Beam, which warns of optional parts and so sets up the caller's logging."""
     logging.getLogger().addHandler(handler := logging.NullHandler())
     try:
-        yield
+        with warnings.catch_warnings(action="ignore"):
+            yield
     finally:
         logging.getLogger().removeHandler(handler)
 

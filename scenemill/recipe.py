@@ -2,7 +2,7 @@
 
 import os
 import tomllib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,12 +10,14 @@ import tomli_w
 from pydantic import BaseModel, model_validator
 
 from scenemill.featurize.detector.settings import SceneSettings
-from scenemill.featurize.settings import VocabularySettings
-from scenemill.locations import ObjectPath, as_path
+from scenemill.featurize.vocabulary.settings import VocabularySettings
+from scenemill.io.fields import PathField
+from scenemill.io.files import read_small_text
+from scenemill.io.paths import is_path, is_remote
 from scenemill.schema.errors import InputError
+from scenemill.schema.question import Split
 from scenemill.schema.settings import Settings
 from scenemill.sources.settings import DataSettings
-from scenemill.store.files import read_small_text
 from scenemill.train.detector.settings import DetectorTraining
 from scenemill.train.parser.settings import ParserTraining
 from scenemill.train.reasoner.settings import ReasonerSettings
@@ -37,7 +39,7 @@ class BeamSettings(Settings):
 class Recipe(Settings):
     """Runs that name the same `cache` share their stages' outputs."""
 
-    cache: Path | None = None
+    cache: PathField | None = None
     beam: BeamSettings = BeamSettings()
     data: DataSettings = DataSettings()
     vocabulary: VocabularySettings = VocabularySettings()
@@ -45,6 +47,20 @@ class Recipe(Settings):
     scenes: SceneSettings = SceneSettings()
     parser: ParserTraining = ParserTraining()
     reasoner: ReasonerSettings = ReasonerSettings()
+
+    @property
+    def scored_split(self) -> Split | None:
+        """Testdev, or val if there is none. Gold scenes need graphs, which testdev lacks."""
+        if (gqa := self.data.gqa) is None or not gqa.train:
+            return None
+        if gqa.testdev and self.scenes.kind != "gold":
+            return "testdev"
+        return "val" if gqa.val else None
+
+    @property
+    def imports(self) -> bool:
+        """Whether the scenes are ready-made features."""
+        return self.scenes.kind != "gold" and self.data.features is not None
 
     @model_validator(mode="after")
     def _one_way_to_scenes(self) -> Self:
@@ -77,6 +93,18 @@ def overridden[T: Settings](settings: T, overrides: Sequence[str], section: str 
     return _anchored(settings.checked(values, "--set"), Path())
 
 
+def with_values(recipe: Recipe, changes: Mapping[str, Any]) -> Recipe:
+    """After changes from Python, whose keys may be dotted and whose values may be sections."""
+    values = recipe.model_dump(exclude_unset=True)
+    pending = list(changes.items())
+    for key, value in pending:
+        if isinstance(value, Mapping):
+            pending += [(f"{key}.{name}", each) for name, each in value.items()]
+        else:
+            _set(key, value, values)
+    return _anchored(Recipe.checked(values, "settings"), Path())
+
+
 def dump_recipe(recipe: Recipe, defaults: bool = True) -> str:
     """TOML that loads to the same recipe; without `defaults`, only the keys that were set."""
     values = recipe.model_dump(mode="json", exclude_none=True, exclude_unset=not defaults)
@@ -85,7 +113,7 @@ def dump_recipe(recipe: Recipe, defaults: bool = True) -> str:
 
 def map_paths(value: Any, change: Callable[[Path], Path]) -> Any:
     """Settings with `change` applied to every path in them."""
-    if isinstance(value, Path):
+    if is_path(value):
         return change(value)
     if isinstance(value, tuple):
         return tuple(map_paths(item, change) for item in value)
@@ -97,10 +125,10 @@ def map_paths(value: Any, change: Callable[[Path], Path]) -> Any:
 
 def _anchored[T: Settings](settings: T, folder: Path) -> T:
     def anchor(path: Path) -> Path:
-        path = as_path(path)
-        if isinstance(path, ObjectPath):
+        if is_remote(path):
             return path
-        return (folder / os.path.expanduser(path)).absolute()  # noqa: PTH111 (Path's fails on ~x)
+        own = os.path.expanduser(path)  # noqa: PTH111 (Path's fails on ~x)
+        return Path(own) if Path(own).is_absolute() else (folder / own).absolute()
 
     return map_paths(settings, anchor)
 
@@ -109,12 +137,16 @@ def _apply(override: str, values: dict[str, Any]) -> None:
     key, equals, text = override.partition("=")
     if not equals:
         raise InputError(f"--set {override}: expected KEY=VALUE")
+    try:
+        _set(key, tomllib.loads(f"value = {text}")["value"], values)
+    except (tomllib.TOMLDecodeError, RecursionError):
+        _set(key, text, values)  # a string, typed without quotes
+
+
+def _set(key: str, value: object, values: dict[str, Any]) -> None:
     *sections, name = key.strip().split(".")
     for section in sections:
         values = values.setdefault(section, {})
         if not isinstance(values, dict):
-            raise InputError(f"--set {override}: {section} is not a section")
-    try:
-        values[name] = tomllib.loads(f"value = {text}")["value"]
-    except (tomllib.TOMLDecodeError, RecursionError):
-        values[name] = text  # a string, typed without quotes
+            raise InputError(f"{key}: {section} is not a section")
+    values[name] = value

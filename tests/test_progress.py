@@ -18,6 +18,6 @@ def test_a_log_gets_a_line_a_minute_with_the_time_left(monkeypatch, capsys):
 
 
 def test_loading_beam_leaves_a_callers_logging_alone():
-    script = "import logging, scenemill.pipelines.object_storage; print(logging.root.handlers)"
+    script = "import logging, scenemill.pipelines.engine.beam; print(logging.root.handlers)"
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
     assert (result.stdout, result.stderr) == (b"[]\n", b"")

@@ -14,9 +14,8 @@ import pytest
 
 from scenemill.featurize.detector.settings import SceneSettings
 from scenemill.pipelines.extraction import extract
-from scenemill.pipelines.run_folder import RECIPE, RunFolder
-from scenemill.pipelines.runner import Runner
-from scenemill.pipelines.verification import verify_folder
+from scenemill.pipelines.run.folder import RECIPE, RunFolder, verify_folder
+from scenemill.pipelines.run.scheduler import Runner
 from scenemill.recipe import load_recipe
 from scenemill.store.scenes import SceneStore
 from scenemill.train import loop
@@ -102,3 +101,9 @@ def test_a_stopped_training_goes_on_from_its_checkpoint(stored, tmp_path, monkey
     folder = shutil.copytree(stored / "interrupted", tmp_path / "run", symlinks=True)
     Runner(load_recipe(stored / "interrupted" / RECIPE), folder).run(until="reasoner")
     assert steps[0] == 60
+
+
+@pytest.mark.parametrize("name", ["cco", "fol"])
+def test_no_stage_is_stale_but_those_whose_version_rose(stored, name):
+    states = Runner(load_recipe(stored / name / RECIPE), stored / name).status()
+    assert [state.name for state in states if state.state != "done"] == ["evaluate", "report"]

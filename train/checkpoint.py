@@ -1,6 +1,7 @@
-"""The state of an unfinished training, in one safetensors file. Nothing is pickled."""
+"""The state of an unfinished training, in safetensors. Nothing is pickled."""
 
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -10,8 +11,9 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor, nn
 
+from scenemill.io.files import replacing
+from scenemill.io.paths import local
 from scenemill.schema.errors import InputError
-from scenemill.store.files import replacing
 
 Weights = dict[str, Tensor]
 
@@ -37,6 +39,33 @@ def copy_weights(model: nn.Module) -> Weights:
     }
 
 
+class Checkpoints:
+    """Two files in `scratch`, written in turn, so that one is whole whatever befalls the other."""
+
+    def __init__(self, scratch: Path, model: nn.Module, optimizer: torch.optim.Optimizer) -> None:
+        self._paths = [scratch / f"checkpoint{mark}.safetensors" for mark in ("", "-2")]
+        self._training = model, optimizer
+
+    def restore(self) -> tuple[History, Weights]:
+        """Loads the latest one that is whole, if any exists. Raises InputError if none is whole."""
+        if not (found := [path for path in self._paths if path.exists()]):
+            return History(), {}
+        latest = max(found, key=_step)
+        self._paths.sort(key=lambda path: path == latest)
+        return load_checkpoint(latest, *self._training)
+
+    def save(self, history: History, best: Weights) -> None:
+        """Replaces the older one."""
+        save_checkpoint(self._paths[0], *self._training, history, best)
+        self._paths.reverse()
+
+
+def _step(path: Path) -> int:
+    with suppress(SafetensorError, msgspec.DecodeError), safe_open(local(path), "pt") as file:
+        return msgspec.json.decode(file.metadata()["history"], type=History).step
+    return -1
+
+
 def save_checkpoint(
     path: Path, model: nn.Module, optimizer: torch.optim.Optimizer, history: History, best: Weights
 ) -> None:
@@ -55,7 +84,7 @@ def load_checkpoint(
     """Restores the model and the optimizer; returns the history and the best weights so far."""
     groups: dict[str, Weights] = defaultdict(dict)
     try:
-        with safe_open(path, "pt") as file:
+        with safe_open(local(path), "pt") as file:
             history = msgspec.json.decode(file.metadata()["history"], type=History)
             for key in file.keys():  # noqa: SIM118 (not a dict)
                 group, name = key.split("/", 1)

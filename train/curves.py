@@ -6,7 +6,7 @@ from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from scenemill.store.files import replacing
+from scenemill.io.files import replacing
 from scenemill.train.checkpoint import History
 
 TENSORBOARD = "tensorboard"

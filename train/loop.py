@@ -15,11 +15,9 @@ from scenemill.progress import console, progress_bar
 from scenemill.schema.errors import InputError
 from scenemill.train import distributed
 from scenemill.train.checkpoint import (
+    Checkpoints,
     History,
-    Weights,
     copy_weights,
-    load_checkpoint,
-    save_checkpoint,
 )
 from scenemill.train.curves import STEPS_PER_FILE, write_curves
 from scenemill.train.interruption import Interruption
@@ -59,11 +57,8 @@ def fit[Batch](training: Training[Batch], scratch: Path) -> History:
     """
     model, optimizer = training.model, training.optimizer
     rates = [group["lr"] for group in optimizer.param_groups]
-    checkpoint = scratch / "checkpoint.safetensors"
-    history = History()
-    best: Weights = {}
-    if checkpoint.exists():
-        history, best = load_checkpoint(checkpoint, model, optimizer)
+    checkpoints = Checkpoints(scratch, model, optimizer)
+    history, best = checkpoints.restore()
     distributed.share_weights(model)
     batches = training.batches(history.step)
     saved_at, main = time.monotonic(), distributed.is_main()
@@ -87,7 +82,7 @@ def fit[Batch](training: Training[Batch], scratch: Path) -> History:
                 write_curves(scratch.parent, history)
             (stopping,) = distributed.any_process([interruption.asked is not None])
             if main and (stopping or time.monotonic() - saved_at >= training.checkpoint_seconds):
-                save_checkpoint(checkpoint, model, optimizer, history, best)
+                checkpoints.save(history, best)
                 saved_at = time.monotonic()
             if stopping:
                 distributed.any_process([True])  # none leaves before the checkpoint is whole

@@ -8,9 +8,10 @@ from safetensors import SafetensorError, safe_open
 
 from scenemill.featurize.detector.inference.interface import Predictor, require_proposals
 from scenemill.featurize.detector.settings import Architecture, BoxSelection
+from scenemill.io.files import read_json, sha256
+from scenemill.io.paths import local
 from scenemill.schema.errors import InputError, require_package
 from scenemill.schema.vocabulary import Vocabulary
-from scenemill.store.files import read_json, sha256
 from scenemill.store.tables import VOCABULARY
 
 if TYPE_CHECKING:
@@ -24,6 +25,8 @@ HISTORY = "history.json"
 
 def trained_images(folder: Path) -> set[str]:
     """The ids of the images that the detector trained on. No score may rest on them."""
+    if not (folder / TRAINED_IMAGES).is_file():
+        _check(folder)
     return read_json(folder / TRAINED_IMAGES, set[str])
 
 
@@ -38,7 +41,7 @@ def read_vocabulary(folder: Path) -> Vocabulary:
     """The one that the weights learned. Weights that are cut short are refused here too."""
     vocabulary = read_json(folder / VOCABULARY, Vocabulary)
     try:
-        with safe_open(folder / WEIGHTS, "numpy") as file:
+        with safe_open(local(folder / WEIGHTS), "numpy") as file:
             learned = (file.metadata() or {}).get("vocabulary")
     except SafetensorError as error:
         raise InputError(f"{folder / WEIGHTS}: damaged, or not safetensors ({error})") from error

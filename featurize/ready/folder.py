@@ -13,10 +13,10 @@ from scenemill.featurize.ready.bottom_up.spec import BottomUp
 from scenemill.featurize.ready.labels import ready_vocabulary
 from scenemill.featurize.ready.settings import READY_NAMES, ReadyDetector
 from scenemill.featurize.ready.zero_shot.spec import ZeroShot
-from scenemill.locations import as_path
+from scenemill.io.files import read_json, replacing, write_json
+from scenemill.io.paths import as_path, local
 from scenemill.schema.errors import InputError
 from scenemill.schema.vocabulary import Vocabulary
-from scenemill.store.files import read_json, replacing, write_json
 from scenemill.store.tables import VOCABULARY
 
 READY = "ready.json"
@@ -76,7 +76,7 @@ def write_ready(detector: ZeroShot | BottomUp, folder: Path, trained_on: Iterabl
     else:
         name = f"weights{detector.weights.suffix}"
         with replacing(folder / name) as copy:
-            shutil.copyfile(detector.weights, copy)
+            shutil.copyfile(local(detector.weights), copy)
         settings = ReadyDetector(name="bottom-up", weights=Path(name))
     write_json(folder / VOCABULARY, detector.vocabulary)
     write_json(folder / TRAINED_IMAGES, sorted(trained_on))

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from scenemill.featurize.lemmas import name_lemma
 from scenemill.featurize.ready.settings import ReadyName
-from scenemill.featurize.settings import VocabularySettings
 from scenemill.featurize.vocabulary import build_vocabulary, read_vocabulary
+from scenemill.featurize.vocabulary.lemmas import name_lemma
+from scenemill.featurize.vocabulary.settings import VocabularySettings
 from scenemill.schema.errors import InputError
 from scenemill.schema.vocabulary import NULL, UNKNOWN, Labels, Vocabulary
 from scenemill.sources.vocabularies import PublishedLists, is_plain_list, read_plain_list

@@ -1,10 +1,10 @@
 """Which ready detector to use, and what it is made of."""
 
-from pathlib import Path
 from typing import Literal, Self, get_args
 
 from pydantic import model_validator
 
+from scenemill.io.fields import PathField
 from scenemill.schema.settings import Settings
 
 ReadyName = Literal["zero-shot", "bottom-up"]
@@ -21,7 +21,7 @@ class ReadyDetector(Settings):
     name: ReadyName = "zero-shot"
     box_model: str | None = None  # zero-shot's object detector
     label_model: str | None = None  # zero-shot's image-text model
-    weights: Path | None = None  # bottom-up's file, in place of the hub's
+    weights: PathField | None = None  # bottom-up's file, in place of the hub's
 
     @model_validator(mode="after")
     def _of_this_detector(self) -> Self:

@@ -1,20 +1,15 @@
 """A program as the tokens that the writer reads."""
 
 from scenemill.parse.seq2graph.actions import Filling
-from scenemill.parse.seq2graph.grammar import SHARE, SLOTS
-
-_SHARE = 23  # as saved writers know it, so shapes that the grammar gains skip this number
+from scenemill.parse.seq2graph.grammar import SLOTS
 
 
 def token(step: Filling) -> str:
     """A concept is one token, as it is spelled. All else is in angle brackets."""
     if step.is_concept:
         return str(step.value)
-    value = step.value
-    if isinstance(value, int):
-        value = _SHARE if value == SHARE else value + (value >= _SHARE)
     # The place tells the first input of a relation from the second.
-    return f"<{SLOTS[step.slot].place} {value}>"
+    return f"<{SLOTS[step.slot].place} {step.value}>"
 
 
 def is_structure(text: str) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from scenemill.featurize.nouns import plural_of
+from scenemill.featurize.vocabulary.nouns import plural_of
 from scenemill.parse.generator.tokens import is_structure
 from scenemill.parse.seq2graph.grammar import COPY, END, FIRST_LABEL, span_bounds
 from scenemill.parse.seq2graph.words import WORD, Words

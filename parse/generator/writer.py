@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from scenemill.featurize.device import default_device
-from scenemill.locations import as_path
+from scenemill.io.paths import as_path
 from scenemill.parse.generator.constraints import WordingRules
 from scenemill.parse.generator.tokens import token
 from scenemill.parse.generator.wording import Wordings
@@ -14,7 +14,6 @@ from scenemill.parse.seq2graph.decoding import batches_by_length, decode
 from scenemill.parse.seq2graph.encoder import Encoder
 from scenemill.parse.seq2graph.folder import (
     load_weights,
-    newer_shapes,
     read_plan,
     require_rows,
     save_network,
@@ -50,7 +49,7 @@ class QuestionWriter:
         architecture, wordings = read_plan(own, Wordings, "question writer")
         require_rows(own, architecture, len(wordings.features) + len(wordings.words))
         writer = cls(architecture, wordings, parser)
-        load_weights(own, writer.network, newer_shapes(folder))
+        load_weights(own, writer.network)
         return writer
 
     def save(self, folder: Path) -> None:

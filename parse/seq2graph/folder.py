@@ -5,29 +5,19 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import torch
-from safetensors import SafetensorError, safe_open
+from safetensors import SafetensorError
 from safetensors.torch import load, save
-from torch import Tensor
 
-from scenemill.parse.seq2graph.grammar import OPENED, SHAPES
+from scenemill.io.files import read_json, replacing, write_json
 from scenemill.parse.seq2graph.network import Network
 from scenemill.parse.seq2graph.pretrained import Description, Pretrained, count_parameters
 from scenemill.parse.seq2graph.settings import Architecture
 from scenemill.schema.errors import InputError
-from scenemill.store.files import read_json, replacing, write_json
 
 ARCHITECTURE = "architecture.json"
 LEXICON = "lexicon.json"
 PRETRAINED = "pretrained.json"
 WEIGHTS = "weights.safetensors"
-
-_SLOTS = "slot_embedding.weight"
-_OF_A_NEWER_SHAPE = {
-    "action_embedding.weight": 0,
-    "action_head.weight": 0,
-    "action_head.bias": -1e9,
-}
 
 
 def save_network(folder: Path, network: Network, lexicon: Any) -> None:
@@ -74,29 +64,13 @@ def read_pretrained(folder: Path) -> Pretrained | None:
         raise InputError(f"{folder / PRETRAINED}: cannot build its encoder: {error}") from error
 
 
-def newer_shapes(folder: Path) -> int:
-    """How many shapes the grammar has gained since the parser in `folder` was saved."""
-    with _reading(folder), safe_open(folder / WEIGHTS, "pt") as file:
-        slots, _ = file.get_slice(_SLOTS).get_shape()
-    return sum(max(opened, default=0) >= slots for opened in OPENED)
-
-
-def load_weights(folder: Path, network: Network, newer: int) -> None:
-    """Fills a network that was built from the same folder. It never writes the `newer` shapes."""
+def load_weights(folder: Path, network: Network) -> None:
+    """Fills a network that was built from the same folder."""
     with _reading(folder):
         weights = load((folder / WEIGHTS).read_bytes())
         if not all(tensor.isfinite().all() for tensor in weights.values()):
             raise InputError(f"{folder / WEIGHTS}: damaged, as some weights are not finite")
-        if newer:
-            for name, value in _OF_A_NEWER_SHAPE.items():
-                weights[name] = _with_rows(weights[name], len(SHAPES) - newer, newer, value)
-            known, slots = len(weights[_SLOTS]), len(network.rules.fits)
-            weights[_SLOTS] = _with_rows(weights[_SLOTS], known, slots - known, 0)
         network.load_state_dict(weights)
-
-
-def _with_rows(table: Tensor, at: int, count: int, value: float) -> Tensor:
-    return torch.cat([table[:at], table.new_full((count, *table.shape[1:]), value), table[at:]])
 
 
 def _most_numbers(folder: Path) -> int:

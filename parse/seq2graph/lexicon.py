@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from scenemill.featurize.lemmas import name_lemma
+from scenemill.featurize.vocabulary.lemmas import name_lemma
 from scenemill.parse.seq2graph.grammar import LabelKind
 from scenemill.parse.seq2graph.words import Words, split_words, stems
 from scenemill.schema.program import NAME

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from scenemill.parse.seq2graph.coverage import MARKS, Coverage, score_marks, span_ends
 from scenemill.parse.seq2graph.encoder import Encoded, Encoder
 from scenemill.parse.seq2graph.grammar import COPY, MAX_SPAN
 from scenemill.parse.seq2graph.settings import Architecture
-from scenemill.parse.seq2graph.trail import MARKS, Trail, score_marks, span_ends
 
 _HEADS = 2
 
@@ -44,12 +44,14 @@ class State(NamedTuple):
     """What the decoder carries from step to step."""
 
     recurrent: tuple[Tensor, Tensor]
-    trail: Trail
+    coverage: Coverage
 
     def of(self, rows: Tensor) -> "State":
         """The state of these outputs, which may repeat."""
         hidden, cell = self.recurrent
-        return State((hidden[:, rows], cell[:, rows]), Trail(*(part[rows] for part in self.trail)))
+        return State(
+            (hidden[:, rows], cell[:, rows]), Coverage(*(part[rows] for part in self.coverage))
+        )
 
 
 class Network(nn.Module):
@@ -90,7 +92,7 @@ class Network(nn.Module):
         Returns the log probabilities of actions, [questions, steps, actions] like `allowed`,
         and of spans, [questions, steps, words * MAX_SPAN].
         """
-        recurrent, trail = state or (None, Trail.start(encoded.words))
+        recurrent, coverage = state or (None, Coverage.start(encoded.words))
         copies = last_actions == COPY
         inputs = (
             self.slot_embedding(slots)
@@ -99,12 +101,12 @@ class Network(nn.Module):
             + self._copied(encoded, last_spans) * copies[..., None]
         )
         hidden, recurrent = self.recurrence(self.dropout(inputs), recurrent)
-        marks, trail = trail.follow(copies, last_spans)
+        marks, coverage = coverage.follow(copies, last_spans)
         context = self._attend(encoded, hidden, marks)
         hidden = self.dropout(hidden + functional.gelu(self.blend(torch.cat([hidden, context], 2))))
         actions = self.action_head(hidden).masked_fill(~allowed, -torch.inf)
         spans = self._span_scores(encoded, hidden, marks)
-        return actions.log_softmax(2), spans.log_softmax(2), State(recurrent, trail)
+        return actions.log_softmax(2), spans.log_softmax(2), State(recurrent, coverage)
 
     def _copied(self, encoded: Encoded, spans: Tensor) -> Tensor:
         """Tells the decoder which words it has just taken."""

@@ -6,14 +6,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from scenemill.featurize.device import default_device
-from scenemill.locations import as_path
+from scenemill.io.paths import as_path
 from scenemill.parse.seq2graph.actions import to_node
 from scenemill.parse.seq2graph.constraints import Rules
 from scenemill.parse.seq2graph.decoding import batches_by_length, decode
 from scenemill.parse.seq2graph.encoder import Encoder
 from scenemill.parse.seq2graph.folder import (
     load_weights,
-    newer_shapes,
     read_plan,
     read_pretrained,
     require_rows,
@@ -53,7 +52,7 @@ class Parser:
         architecture, lexicon = read_plan(folder, Lexicon, "parser")
         require_rows(folder, architecture, len(lexicon.features) + len(lexicon.labels))
         parser = cls(architecture, lexicon, read_pretrained(folder))
-        load_weights(folder, parser.network, newer_shapes(folder))
+        load_weights(folder, parser.network)
         return parser
 
     def save(self, folder: Path) -> None:

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from scenemill.featurize.nouns import singular
+from scenemill.featurize.vocabulary.nouns import singular
 from scenemill.schema.errors import InputError
 
 MAX_WORDS = 64

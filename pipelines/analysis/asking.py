@@ -1,10 +1,10 @@
 """Questions about one image, answered with their traces."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from scenemill.locations import as_path
+from scenemill.io.files import sha256
+from scenemill.io.paths import Location, as_path
 from scenemill.parse.seq2graph.words import check_question
 from scenemill.pipelines.analysis.pages import Picture, check_page, write_page
 from scenemill.pipelines.analysis.trained_run import TrainedRun
@@ -12,17 +12,15 @@ from scenemill.schema.errors import InputError, Reject
 from scenemill.schema.image import ImageFile
 from scenemill.schema.scene import Scene
 from scenemill.sources.images import UnreadableImageError, read_header
-from scenemill.store import tables
-from scenemill.store.files import sha256
-from scenemill.store.records import read_table
-from scenemill.store.scenes import SceneLayout
 from scenemill.train.evaluate.explanation import Explanation, box_labels, explain
-
-type Location = str | os.PathLike[str]
 
 
 def ask(
-    image: Location, questions: str | Sequence[str], run: Location, html: Location | None = None
+    image: Location,
+    questions: str | Sequence[str],
+    run: Location | TrainedRun,
+    html: Location | None = None,
+    force: bool = False,
 ) -> list[Explanation]:
     """An explained answer for each question, from the run in the folder `run`.
 
@@ -34,13 +32,13 @@ def ask(
     if not (path := as_path(image)).is_file():
         raise InputError(f"{path}: {'a folder, not an image' if path.is_dir() else 'no such file'}")
     if page := as_path(html) if html else None:
-        check_page(page)
+        check_page(page, [path], force)
     file = ImageFile(path.stem, str(path))
     try:
         header = read_header(file)
     except UnreadableImageError as error:
         raise InputError(str(error)) from error
-    trained = TrainedRun.open(as_path(run))
+    trained = run if isinstance(run, TrainedRun) else TrainedRun.open(as_path(run))
     for stage in ("parser", "reasoner"):
         trained.output(stage)
     if scene := _stored(trained, path, (header.width, header.height)):
@@ -72,43 +70,30 @@ def explain_answers(
 
 def _detected(run: TrainedRun, file: ImageFile) -> tuple[Scene, list[str]]:
     """The extractor rounds its vectors as a store does, so a batch run gives the same answer."""
-    # Imported here, since not every run has a detector.
-    from scenemill.featurize.detector.inference.extractor import Extractor
-    from scenemill.featurize.ready.folder import open_detector
-
-    folder, settings = run.output("detector").folder, run.recipe.scenes
-    extractor = Extractor(open_detector(folder), settings)
-    layout = SceneLayout(settings.kind, extractor.vector_size, extractor.vocabulary.digest)
-    run.answerer.require_layout(layout, folder)
+    extractor = run.extractor
     (scene,) = extractor.scenes([file])
     if isinstance(scene, Reject):
         raise InputError(f"{file}: {scene.reason}")
-    return scene, box_labels(scene, None if settings.kind == "visual" else extractor.vocabulary)
+    return scene, box_labels(
+        scene, None if run.recipe.scenes.kind == "visual" else extractor.vocabulary
+    )
 
 
 def _stored(run: TrainedRun, path: Path, size: tuple[int, int]) -> Scene | None:
     """The scene of one of the run's own images, which spares loading the detector."""
     if "detector" not in run.outputs:
-        checksums = _checksums(run)
+        checksums = run.image_checksums
         # Only an image whose file the run never read goes by its name.
         image_id = _same_bytes(path, checksums) or (None if path.stem in checksums else path.stem)
     else:
         try:
-            image_id = _same_bytes(path, _checksums(run))
+            image_id = _same_bytes(path, run.image_checksums)
         except InputError:
             return None  # a run may be passed on without its data
         if image_id and run.output("scenes").missing_files():
             return None
     scene = run.store.get(image_id) if image_id else None
     return scene if scene and (scene.width, scene.height) == size and len(scene.boxes) else None
-
-
-def _checksums(run: TrainedRun) -> dict[str, str]:
-    checksums: dict[str, str] = {}
-    for shard in run.output("ingest").paths(tables.IMAGES):
-        ids, digests = read_table(shard, ["image_id", "sha256"]).to_pydict().values()
-        checksums.update(zip(ids, digests, strict=True))
-    return checksums
 
 
 def _same_bytes(path: Path, checksums: dict[str, str]) -> str | None:

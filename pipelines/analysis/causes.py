@@ -10,6 +10,7 @@ import numpy as np
 
 from scenemill.featurize.annotations import Annotations
 from scenemill.featurize.gold import gold_scene
+from scenemill.io.files import read_json
 from scenemill.pipelines.analysis.trained_run import TrainedRun
 from scenemill.schema.graph import SceneGraph
 from scenemill.schema.program import Program
@@ -17,7 +18,6 @@ from scenemill.schema.question import Question, Split
 from scenemill.schema.scene import Scene
 from scenemill.schema.vocabulary import Ontology
 from scenemill.store import tables
-from scenemill.store.files import read_json
 from scenemill.train.evaluate.shortening import gold_program
 from scenemill.train.fol import perfect
 

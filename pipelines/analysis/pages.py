@@ -3,20 +3,22 @@
 import base64
 import hashlib
 import io
+import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import jinja2
 from PIL import Image
 
+from scenemill.io.files import read_small_text, replacing
 from scenemill.schema.graph import Box
 from scenemill.schema.image import ImageFile
 from scenemill.schema.scene import Scene
 from scenemill.sources.images import UnreadableImageError, read_image
-from scenemill.store.claims import check_output_file
-from scenemill.store.files import replacing
+from scenemill.store.ownership import Inputs, check_output_file
 
 _LONGEST_SIDE = 640
+_PAGE = re.compile(r"<!doctype html>.{,4096}· scenemill</title>.*</main>\n</body>\n</html>", re.S)
 
 
 class Picture(NamedTuple):
@@ -51,9 +53,14 @@ def data_uri(media_type: str, content: bytes) -> str:
     return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
 
 
-def check_page(path: Path) -> None:
-    """Before long work: a page can be written there, over nothing but an earlier one."""
-    check_output_file(path, b"scenemill</title>")
+def check_page(path: Path, inputs: Inputs = (), force: bool = False) -> None:
+    """Raises InputError unless a page may be written there."""
+
+    def read(path: Path) -> None:
+        if not _PAGE.fullmatch(read_small_text(path, megabytes=1024)):
+            raise ValueError("not one of our pages")
+
+    check_output_file(path, read, inputs, force)
 
 
 def write_page(path: Path, template: str, **values: Any) -> None:

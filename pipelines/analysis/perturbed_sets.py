@@ -1,5 +1,6 @@
 """A question file to six perturbed ones, in GQA's layout and under the same ids."""
 
+from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack
 from itertools import batched
@@ -8,21 +9,21 @@ from pathlib import Path
 import msgspec
 from msgspec import Raw, Struct
 
+from scenemill.io.files import move_into_place
 from scenemill.pipelines.analysis.drops import Drop, DropTally
 from scenemill.pipelines.analysis.perturbing import THRESHOLDS, Perturber, Variant
-from scenemill.pipelines.analysis.predicting import RepeatGuard
 from scenemill.pipelines.analysis.trained_run import TrainedImageError, TrainedRun
 from scenemill.progress import progress_bar
 from scenemill.schema.errors import InputError
 from scenemill.schema.question import Question
-from scenemill.sources.answer_key import read_answer_key
 from scenemill.sources.gqa import QUESTIONS
+from scenemill.sources.gqa.answer_key import read_answer_key
+from scenemill.sources.gqa.predictions import read_predictions
 from scenemill.sources.json_records import JsonFormat
-from scenemill.sources.predictions import read_predictions
-from scenemill.store.claims import check_output_file
-from scenemill.store.files import replacing
+from scenemill.store.keys import UniqueKeys
+from scenemill.store.ownership import check_output_file, staging
 from scenemill.train.evaluate.marks import Marks
-from scenemill.train.parser.golden import count_questions, require_programs
+from scenemill.train.parser.gold_programs import count_questions, require_programs
 
 _BATCH = 8192
 _RECORDS = JsonFormat(QUESTIONS.title, "object", lambda key, raw: (QUESTIONS.parse(key, raw), raw))
@@ -38,19 +39,23 @@ class Perturbation(Struct):
     thresholds: list[Drop] = []
 
 
-def perturb_file(run: TrainedRun, path: Path, out: Path, base: Path | None) -> Perturbation:
+def perturb_file(
+    run: TrainedRun, path: Path, out: Path, base: Path | None, force: bool = False
+) -> Perturbation:
     """Writes `out/threshold_T.json` for each threshold, and scores the run on them if it can."""
     files = [out / f"threshold_{threshold:g}.json" for threshold in THRESHOLDS]
-    if path.resolve() in [file.resolve() for file in files]:
-        raise InputError(f"{path}: would be overwritten; name another folder than {out}")
     for target in files:
-        check_output_file(target, b"{")
+        check_output_file(target, lambda path: deque(_batches(path), 0), [path, base], force)
     result = Perturbation([str(file) for file in files], count_questions(path))
     require_programs(path)
     easy = _easy(path, base) if base else None
     perturber, tally = Perturber(run), DropTally(run)
-    with ExitStack() as stack, progress_bar("perturb", result.questions) as show:
-        sets = [stack.enter_context(stack.enter_context(replacing(f)).open("wb")) for f in files]
+    with (
+        staging(files[0]) as scratch,
+        ExitStack() as stack,
+        progress_bar("perturb", result.questions) as show,
+    ):
+        sets = [stack.enter_context((scratch / file.name).open("wb")) for file in files]
         for number, (questions, records) in enumerate(_batches(path), 1):
             variants = perturber.variants(questions)
             for question, record, row in zip(questions, records, variants, strict=True):
@@ -68,8 +73,10 @@ def perturb_file(run: TrainedRun, path: Path, out: Path, base: Path | None) -> P
             show(min(result.questions, number * _BATCH))
         if result.without_program == result.questions:
             raise InputError(f"{path}: no question has a program that can be read")
-        for file in sets:
+        for file, target in zip(sets, files, strict=True):
             file.write(b"}\n")
+            file.close()
+            move_into_place(scratch / target.name, target)
     if not (result.not_scored or tally.scored):
         result.not_scored = "no question is balanced"
     result.thresholds = tally.drops(scored=not result.not_scored)
@@ -81,7 +88,7 @@ def _easy(questions: Path, base: Path) -> dict[str, bool]:
 
 
 def _batches(path: Path) -> Iterator[tuple[list[Question], list[Raw]]]:
-    guard = RepeatGuard(path)
+    guard = UniqueKeys(path)
     for batch in batched(_RECORDS.read_strictly(path), _BATCH):
         guard.admit([question.question_id for question, _ in batch])
         yield [question for question, _ in batch], [record for _, record in batch]

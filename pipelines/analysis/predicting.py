@@ -5,46 +5,29 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import batched, islice
 from pathlib import Path
-from typing import IO
 
-import msgspec
-import numpy as np
-
+from scenemill.io.files import move_into_place
 from scenemill.pipelines.analysis.trained_run import TrainedRun
 from scenemill.progress import progress_bar
 from scenemill.schema.errors import InputError, Reject
 from scenemill.schema.question import Question
 from scenemill.sources.gqa import read_questions
-from scenemill.sources.predictions import write_predictions
-from scenemill.store.claims import check_output_file
-from scenemill.store.files import replacing
-from scenemill.train.parser.golden import count_questions
+from scenemill.sources.gqa.predictions import Prediction, write_predictions
+from scenemill.store.keys import UniqueKeys
+from scenemill.store.ownership import Inputs, check_output_file, lines_of, staging
+from scenemill.store.reject_lists import listing_rejects
+from scenemill.train.parser.gold_programs import count_questions
 
 WINDOW = 1 << 18
 """So many questions are sorted by image, so that a scene is read and embedded once for many."""
 BATCH = 1 << 15
 
 
-class RepeatGuard:
-    """Refuses an id that was met before. It keeps hashes, which take eight bytes a question."""
-
-    def __init__(self, source: Path) -> None:
-        self._source = source
-        self._seen = np.empty(0, np.int64)
-
-    def admit(self, ids: list[str]) -> None:
-        """Raises InputError for the first repeat."""
-        hashes = np.fromiter(map(hash, ids), np.int64)
-        self._seen = seen = np.sort(np.concatenate([self._seen, hashes]), kind="stable")
-        if len(repeats := seen[1:][seen[1:] == seen[:-1]]):
-            repeated = ids[np.isin(hashes, repeats).argmax()]
-            raise InputError(f"{self._source}: the key {repeated!r} occurs twice")
-
-
-def predict_file(run: TrainedRun, questions: Path, out: Path) -> dict[str, int]:
+def predict_file(
+    run: TrainedRun, questions: Path, out: Path, force: bool = False
+) -> dict[str, int]:
     """Writes an answer for every question. Those that are guesses are listed beside `out`."""
-    check_output_file(out, b'"prediction"')
-    check_output_file(rejects := rejects_path(out), b'"reason"')
+    check_predictions(out, [questions], force)
     total = count_questions(questions)
     if not any(
         isinstance(q, Question) and q.image_id in run.store for q in read_questions(questions)
@@ -55,22 +38,20 @@ def predict_file(run: TrainedRun, questions: Path, out: Path) -> dict[str, int]:
         )
     run.answerer.require_layout(run.store.layout, run.store.folder)
     with (
-        replacing(out) as answers,
-        replacing(rejects) as listed,
-        listed.open("wb") as log,
+        staging(out) as scratch,
+        listing_rejects(out, scratch, force) as log,
         progress_bar("predict", total) as show,
     ):
         submission = _Submission(run, questions, log, show)
-        write_predictions(answers, submission)
-    if not submission.guessed:
-        rejects.unlink()
+        write_predictions(scratch / "answers", submission)
+        move_into_place(scratch / "answers", out)
     guessed = submission.guessed
     return {"questions": total, "answered": total - guessed, "guessed": guessed}
 
 
-def rejects_path(out: Path) -> Path:
-    """Where the guessed questions are listed, if there are any."""
-    return out.with_suffix(".rejects.jsonl")
+def check_predictions(out: Path, inputs: Inputs, force: bool) -> None:
+    """Raises InputError unless a submission may be written there."""
+    check_output_file(out, lines_of(Prediction, padding=b"[],"), inputs, force)
 
 
 @dataclass
@@ -79,13 +60,13 @@ class _Submission:
 
     run: TrainedRun
     path: Path
-    log: IO[bytes]
+    log: Callable[[list[Reject]], object]
     show: Callable[[int], None]
     done: int = 0
     guessed: int = 0
 
     def __iter__(self) -> Iterator[tuple[str, str]]:
-        guard, records = RepeatGuard(self.path), map(_bare, read_questions(self.path))
+        guard, records = UniqueKeys(self.path), map(_bare, read_questions(self.path))
         while window := list(islice(records, WINDOW)):
             ids = [r.record if isinstance(r, Reject) else r.question_id for r in window]
             guard.admit(ids)
@@ -108,7 +89,7 @@ class _Submission:
 
     def _list(self, rejects: list[Reject]) -> None:
         self.guessed += len(rejects)
-        self.log.write(msgspec.json.Encoder().encode_lines(rejects))
+        self.log(rejects)
 
 
 def _bare(record: Question | Reject) -> Question | Reject:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from scenemill.io.files import read_json
 from scenemill.parse.seq2graph.words import question_fault
 from scenemill.pipelines.analysis import charts
 from scenemill.pipelines.analysis.asking import explain_answers
@@ -19,13 +20,13 @@ from scenemill.pipelines.analysis.scores import Scores, scores_of
 from scenemill.pipelines.analysis.showing import Drawing
 from scenemill.pipelines.analysis.trained_run import TrainedImageError, TrainedRun
 from scenemill.progress import progress_bar
+from scenemill.schema.counts import reasons
 from scenemill.schema.image import ImageFile
 from scenemill.schema.program import describe
 from scenemill.schema.question import Question, Split
 from scenemill.schema.vocabulary import NULL, UNKNOWN, Labels, Vocabulary
 from scenemill.store import tables
 from scenemill.store.dataset import Figures
-from scenemill.store.files import read_json
 from scenemill.train.cco.calibration import MOST_WEIGHT
 from scenemill.train.checkpoint import History
 from scenemill.train.evaluate.explanation import Explanation
@@ -72,6 +73,7 @@ def write_report(
             out,
             "report",
             name=name,
+            reasons=reasons,
             stages={key: made.manifest for key, made in run.outputs.items() if key != "report"},
             tail=_tail(run),
             detections=detections,

@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from scenemill.pipelines.analysis.trained_run import TrainedRun
-from scenemill.pipelines.run_folder import PREDICTIONS
+from scenemill.pipelines.run.folder import PREDICTIONS
 from scenemill.schema.question import SPLITS, Question, Split
-from scenemill.sources.answer_key import AnswerKey, to_scored
-from scenemill.sources.predictions import read_predictions
+from scenemill.sources.gqa.answer_key import AnswerKey, to_scored
+from scenemill.sources.gqa.predictions import read_predictions
 from scenemill.store import tables
 from scenemill.train.evaluate.easy_hard import EasyHard, easy_and_hard
 from scenemill.train.evaluate.marks import Marks

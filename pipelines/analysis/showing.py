@@ -1,10 +1,9 @@
 """`scenemill show`: a page of a store's images, with their boxes and labels."""
 
-import os
 from typing import NamedTuple
 
-from scenemill.locations import as_path
-from scenemill.pipelines.analysis.label_layout import Layout, lay_out
+from scenemill.display.layout import Layout, lay_out
+from scenemill.io.paths import Location, as_path
 from scenemill.pipelines.analysis.pages import Picture, check_page, write_page
 from scenemill.progress import progress_bar
 from scenemill.schema.errors import InputError
@@ -17,8 +16,6 @@ from scenemill.train.evaluate.explanation import box_labels
 
 MOST_IMAGES, MOST_BOXES = 2000, 200
 _SAME_SHAPE = 0.03  # how far the ratios of a resized copy's sides may be from the original's
-
-type Location = str | os.PathLike[str]
 
 
 class Drawing(NamedTuple):
@@ -39,7 +36,12 @@ class Drawing(NamedTuple):
 
 
 def show(
-    store: Location, images: Location, out: Location, max_images: int = 50, max_boxes: int = 12
+    store: Location,
+    images: Location,
+    out: Location,
+    max_images: int = 50,
+    max_boxes: int = 12,
+    force: bool = False,
 ) -> Figures:
     """Writes one self-contained page, and returns how many scenes it shows. Raises InputError.
 
@@ -48,7 +50,7 @@ def show(
     """
     if not (1 <= max_images <= MOST_IMAGES and 1 <= max_boxes <= MOST_BOXES):
         raise InputError(f"a page has 1 to {MOST_IMAGES:,} images, with 1 to {MOST_BOXES} boxes")
-    check_page(page := as_path(out))
+    check_page(page := as_path(out), [as_path(images)], force)
     scenes, files = SceneStore(store), find_images([as_path(images)])
     if not (ids := [image_id for image_id in scenes if image_id in files]):
         example = f", such as {next(iter(scenes))!r}" if scenes else ""

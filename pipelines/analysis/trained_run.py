@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from scenemill.featurize.detector.folder import trained_images
 from scenemill.parse.seq2graph.words import question_fault
 from scenemill.pipelines.graph import STAGES
-from scenemill.pipelines.run_folder import RECIPE, RunFolder
+from scenemill.pipelines.run.fingerprints import input_key
+from scenemill.pipelines.run.folder import RECIPE, RunFolder
 from scenemill.recipe import Recipe, load_recipe
 from scenemill.schema.errors import InputError, Reject
 from scenemill.schema.program import Program
@@ -18,10 +19,12 @@ from scenemill.schema.scene import Scene
 from scenemill.schema.vocabulary import Vocabulary
 from scenemill.store import tables
 from scenemill.store.dataset import Dataset
-from scenemill.store.scenes import SceneStore
+from scenemill.store.records import read_table
+from scenemill.store.scenes import SceneLayout, SceneStore
 from scenemill.train.evaluate.explanation import box_labels
 
 if TYPE_CHECKING:  # torch loads with the first model, so that a wrong path is refused at once
+    from scenemill.featurize.detector.inference.extractor import Extractor
     from scenemill.parse.seq2graph.parser import Parser
     from scenemill.train.reasoner.answering import Answerer
 
@@ -65,7 +68,7 @@ class TrainedRun:
             if all(
                 name in outputs and outputs[name].digest(files) == used
                 for name, files in stage.inputs.items()
-                if (used := parts.get(f"the output of {name}"))
+                if (used := parts.get(input_key(name)))
             ):
                 outputs[stage.name] = record.output(stage.name)
         return cls(record.folder, load_recipe(record.folder / RECIPE), outputs, scenes)
@@ -89,6 +92,27 @@ class TrainedRun:
         from scenemill.train.reasoner.answering import Answerer
 
         return Answerer(self.output("reasoner").folder)
+
+    @cached_property
+    def extractor(self) -> "Extractor":
+        """The run's detector, with its settings. It must suit the reasoner."""
+        from scenemill.featurize.detector.inference.extractor import Extractor
+        from scenemill.featurize.ready.folder import open_detector
+
+        folder, settings = self.output("detector").folder, self.recipe.scenes
+        extractor = Extractor(open_detector(folder), settings)
+        layout = SceneLayout(settings.kind, extractor.vector_size, extractor.vocabulary.digest)
+        self.answerer.require_layout(layout, folder)
+        return extractor
+
+    @cached_property
+    def image_checksums(self) -> dict[str, str]:
+        """The SHA-256 of each of the run's own images, by id."""
+        checksums: dict[str, str] = {}
+        for shard in self.output("ingest").paths(tables.IMAGES):
+            ids, digests = read_table(shard, ["image_id", "sha256"]).to_pydict().values()
+            checksums.update(zip(ids, digests, strict=True))
+        return checksums
 
     @cached_property
     def store(self) -> SceneStore:

@@ -1,1 +1,1 @@
-"""One module a stage, each with a `run(job)` function."""
+"""One module a stage, each with a `run(context)` function."""

@@ -8,21 +8,26 @@ from typing import get_args
 import pyarrow.compute as pc
 from msgspec import Struct
 
-from scenemill.pipelines.job import Job
-from scenemill.pipelines.sharding import write_shards
+from scenemill.io.files import read_json, write_json
+from scenemill.pipelines.engine.jobs import Shards, Written
+from scenemill.pipelines.stages.context import StageContext
+from scenemill.schema.counts import FATES, REJECTS, UNITS, Outcome, fate_key, reasons
 from scenemill.schema.errors import Reject
 from scenemill.schema.graph import GraphSource
 from scenemill.schema.question import SPLITS
 from scenemill.sources.ledger import EXAMPLES
 from scenemill.store import tables
 from scenemill.store.dataset import Dataset, Figures
-from scenemill.store.files import read_json, write_json
 from scenemill.store.records import read_table
-from scenemill.store.shards import REJECTS, ShardWriter
+from scenemill.store.shards import ShardWriter
 
 REPORT = "audit.json"
-_UNITS = ("images", "image records", "objects", "attributes", "relations", "questions")
-_FATES = ("read", "kept", "merged", "withheld", "rejected")
+_GRAPH_TABLES = {
+    tables.graphs(source, held_out): source
+    for source in get_args(GraphSource)
+    for held_out in (False, True)
+}
+_SHARDS_A_SECOND = 100
 _COMMONEST = 10
 
 
@@ -52,37 +57,34 @@ class Audit(Struct):
     defects: dict[str, Defect]
 
 
-def run(job: Job) -> Figures:
-    """Writes the report. Nothing is trained from it, so it covers the held-out images too."""
-    ingest = job.inputs["ingest"]
-    graph_tables = {
-        tables.graphs(source, held_out): source
-        for source in get_args(GraphSource)
-        for held_out in (False, True)
-    }
-    shards = [
-        (source, path) for table, source in graph_tables.items() for path in ingest.paths(table)
-    ]
+def split(context: StageContext) -> Shards:
+    """Counts the labels of each shard of graphs. Nothing trains on them, so held-out ones too."""
+    ingest = context.inputs["ingest"]
+    shards = [(source, p) for table, source in _GRAPH_TABLES.items() for p in ingest.paths(table)]
     tasks = {str(index): partial(_count_labels, *shard) for index, shard in enumerate(shards)}
-    write_shards("audit", job.scratch, tasks, job.execution, parallel=len(tasks) > 400)
+    return Shards("audit", context.scratch, tasks, len(tasks) / _SHARDS_A_SECOND)
+
+
+def finish(context: StageContext, written: Written) -> Figures:
+    """Writes the report."""
+    ingest = context.inputs["ingest"]
     labels: dict[str, Counter[str]] = defaultdict(Counter)
-    for name in tasks:
-        counted = read_json(job.scratch / "labels" / f"{name}.json", dict[str, dict[str, int]])
-        for kind, uses in counted.items():
+    for path in written.files.get("labels", ()):
+        for kind, uses in read_json(path, dict[str, dict[str, int]]).items():
             labels[kind].update(uses)
     counts = ingest.manifest.counts
-    listed = [tables.IMAGES, *graph_tables, *map(tables.questions, SPLITS)]
+    listed = [tables.IMAGES, *_GRAPH_TABLES, *map(tables.questions, SPLITS)]
     audit = Audit(
         counts={
-            unit: {fate: counts.get(f"{unit} {fate}", 0) for fate in _FATES}
-            for unit in _UNITS
-            if f"{unit} read" in counts
+            unit: {fate: counts.get(fate_key(unit, fate), 0) for fate in FATES}
+            for unit in UNITS
+            if fate_key(unit, "read") in counts
         },
         tables={table: ingest.rows(table) for table in listed if ingest.rows(table)},
         labels={kind: _tail(uses) for kind, uses in labels.items() if uses},
         defects=_defects(ingest),
     )
-    write_json(job.folder / REPORT, audit)
+    write_json(context.folder / REPORT, audit)
     outcomes: Counter[str] = Counter(mended=0, rejected=0)
     for defect in audit.defects.values():
         outcomes[defect.outcome] += defect.count
@@ -118,11 +120,12 @@ def _tail(uses: Counter[str]) -> Tail:
 
 
 def _defects(ingest: Dataset) -> dict[str, Defect]:
-    defects = {}
-    for key, count in sorted(ingest.manifest.counts.items(), key=lambda item: (-item[1], item[0])):
-        outcome, _, reason = key.partition(": ")
-        if reason:
-            defects[reason] = Defect(count, outcome, [])
+    found = [
+        (reason, Defect(count, outcome, []))
+        for outcome in get_args(Outcome)
+        for reason, count in reasons(ingest.manifest.counts, outcome).items()
+    ]
+    defects = dict(sorted(found, key=lambda item: -item[1].count))
     for table in (tables.MENDED, REJECTS):
         for record in ingest.records(table, Reject):
             if len(examples := defects[record.reason].examples) < EXAMPLES:

@@ -4,11 +4,11 @@ from itertools import islice
 
 from scenemill.featurize.annotations import Annotations
 from scenemill.featurize.device import release_memory
-from scenemill.pipelines.job import Job
+from scenemill.io.files import read_json
+from scenemill.pipelines.stages.context import StageContext
 from scenemill.schema.errors import InputError
 from scenemill.schema.vocabulary import Vocabulary
 from scenemill.store.dataset import Figures
-from scenemill.store.files import read_json
 from scenemill.store.shards import ShardWriter, shard_name
 from scenemill.store.tables import VOCABULARY
 from scenemill.train import distributed
@@ -17,26 +17,28 @@ from scenemill.train.detector.examples import Examples
 from scenemill.train.detector.job import train_detector
 
 
-def run(job: Job) -> Figures:
+def run(context: StageContext) -> Figures:
     """Leaves a trained detector's folder. The scores are reported, and choose nothing."""
-    settings = job.recipe.detector
-    vocabulary = read_json(job.inputs["vocabulary"].folder / VOCABULARY, Vocabulary)
-    annotations = Annotations(job.inputs["ingest"], vocabulary, job.recipe.vocabulary.source)
+    settings = context.recipe.detector
+    vocabulary = read_json(context.inputs["vocabulary"].folder / VOCABULARY, Vocabulary)
+    annotations = Annotations(
+        context.inputs["ingest"], vocabulary, context.recipe.vocabulary.source
+    )
     examples = Examples(
-        annotations.annotated(held_out=False), job.image_files, vocabulary, settings
+        annotations.annotated(held_out=False), context.image_files, vocabulary, settings
     )
     if not examples.files:
         raise InputError("detector: no training image has both a file and a graph with objects")
-    writer = ShardWriter(job.folder, shard_name(0))
-    writer.rejects += train_detector(examples, vocabulary, job.folder, job.scratch)
+    writer = ShardWriter(context.folder, shard_name(0))
+    writer.rejects += train_detector(examples, vocabulary, context.folder, context.scratch)
     if not distributed.is_main():
         return {}
     held_out = list(islice(annotations.annotated(held_out=True), settings.evaluation_images))
-    metrics, rejects = evaluate_detector(job.folder, held_out, job.image_files)
+    metrics, rejects = evaluate_detector(context.folder, held_out, context.image_files)
     release_memory()  # extraction may run in other processes
     writer.rejects += rejects
     read = len(examples.files) + len(held_out)
-    writer.counts.update({"images read": read, "images rejected": len(writer.rejects)})
+    writer.count("images", read)
     writer.finish()
     scores = {name: round(value, 1) for name, value in metrics.figures().items()}
     return {"trained on": len(examples.files), "scored on": metrics.images, **scores}

@@ -6,18 +6,17 @@ from collections.abc import Mapping, Sequence
 from itertools import batched, islice
 from pathlib import Path
 
+from scenemill.io.files import replacing, write_json
 from scenemill.pipelines.analysis.trained_run import TrainedRun
-from scenemill.pipelines.graph import scored_split
-from scenemill.pipelines.job import Job
-from scenemill.pipelines.run_folder import METRICS, PREDICTIONS
+from scenemill.pipelines.run.folder import METRICS, PREDICTIONS
+from scenemill.pipelines.stages.context import StageContext
 from scenemill.progress import progress_bar
 from scenemill.schema.program import Program, describe
 from scenemill.schema.question import ProgramQuestion, Question
-from scenemill.sources.answer_key import AnswerKey, to_scored
-from scenemill.sources.predictions import write_predictions
+from scenemill.sources.gqa.answer_key import AnswerKey, to_scored
+from scenemill.sources.gqa.predictions import write_predictions
 from scenemill.store import tables
 from scenemill.store.dataset import Figures
-from scenemill.store.files import replacing, write_json
 from scenemill.store.records import read_records, read_table
 from scenemill.store.shards import ShardWriter
 from scenemill.train.evaluate.marks import Marks, percent
@@ -27,19 +26,19 @@ EXAMPLES = 6
 _BATCH = 8192
 
 
-def run(job: Job) -> Figures:
+def run(context: StageContext) -> Figures:
     """Leaves a prediction for every question, the official metrics, and a few examples."""
-    split = scored_split(job.recipe)
+    split = context.recipe.scored_split
     assert split is not None
     table = tables.questions(split)
-    key = AnswerKey.of(map(to_scored, job.inputs["ingest"].records(table, Question)), split)
-    programs = job.inputs["programs"]
+    key = AnswerKey.of(map(to_scored, context.inputs["ingest"].records(table, Question)), split)
+    programs = context.inputs["programs"]
     paths = programs.paths(table)
     images = {image for path in paths for image in read_table(path, ["image_id"])[0].to_pylist()}
-    models = TrainedRun(job.folder, job.recipe, job.inputs)
+    models = TrainedRun(context.folder, context.recipe, context.inputs)
     models.refuse_trained_images(images)
     others = _other_images(sorted(image for image in images if image in models.store))
-    writer = ShardWriter(job.folder, split)
+    writer = ShardWriter(context.folder, split)
     predictions: dict[str, str] = {}
     hits: dict[str, list[bool]] = defaultdict(list)
     with progress_bar("evaluate", programs.rows(table)) as show:
@@ -51,14 +50,13 @@ def run(job: Job) -> Figures:
             for name, values in controls.items():
                 hits[name] += values
             show(len(predictions))
-    writer.counts["questions read"] = len(predictions)
-    writer.counts["questions rejected"] = len(writer.rejects)
+    writer.count("questions", len(predictions))
     writer.finish()
     metrics = score(Marks(key, predictions, split))
-    with replacing(job.folder / PREDICTIONS) as path:
+    with replacing(context.folder / PREDICTIONS) as path:
         write_predictions(path, sorted(predictions.items()))
-    write_json(job.folder / METRICS, metrics)
-    write_json(job.folder / tables.EXAMPLES, _examples(models, paths, predictions))
+    write_json(context.folder / METRICS, metrics)
+    write_json(context.folder / tables.EXAMPLES, _examples(models, paths, predictions))
     figures = {"accuracy": metrics.accuracy} | {k: percent(v) for k, v in hits.items()}
     return {split: len(predictions)} | {k: v for k, v in figures.items() if v is not None}
 

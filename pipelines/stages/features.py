@@ -4,20 +4,21 @@ import shutil
 from functools import partial
 from pathlib import Path
 
-from scenemill.featurize.vocabulary import published_vocabulary
-from scenemill.pipelines.feature_conversion import Conversion
-from scenemill.pipelines.feature_shards import FeatureShards, first_image
-from scenemill.pipelines.job import Job
-from scenemill.pipelines.sharding import Task, write_shards
+from scenemill.featurize.vocabulary import read_vocabulary
+from scenemill.io.files import read_json, sha256
+from scenemill.io.paths import local
+from scenemill.pipelines.engine.jobs import Shards, Task, Written
+from scenemill.pipelines.features.conversion import Conversion
+from scenemill.pipelines.features.shards import FeatureShards, first_image
+from scenemill.pipelines.stages.context import StageContext
 from scenemill.recipe import Recipe
 from scenemill.schema.errors import InputError
 from scenemill.schema.vocabulary import Vocabulary
 from scenemill.sources.features.layouts import open_features
 from scenemill.sources.features.source import FeatureSource
 from scenemill.store.dataset import MANIFEST, Figures
-from scenemill.store.files import read_json, sha256
-from scenemill.store.scene_shards import SceneShard
-from scenemill.store.scenes import HDF5, SceneStore, describe_store
+from scenemill.store.scenes import HDF5, SceneStore, describe_store, store_figures
+from scenemill.store.scenes.hdf5 import SceneShard
 from scenemill.store.shards import ShardWriter
 from scenemill.store.tables import VOCABULARY
 
@@ -35,21 +36,35 @@ def check(recipe: Recipe) -> None:
             'set vocabulary.published, or scenes.kind = "visual"'
         )
     published = recipe.vocabulary.published
-    _plan(recipe, open_features(path), published_vocabulary(published) if published else None)
+    _plan(recipe, open_features(path), read_vocabulary(published) if published else None)
 
 
-def run(job: Job) -> Figures:
-    """Leaves a scene store with every image of `data.features`."""
-    check(job.recipe)
-    path = _features(job.recipe)
-    vocabulary = read_json(job.inputs["vocabulary"].folder / VOCABULARY, Vocabulary)
-    if (path / MANIFEST).is_file():
-        return _adopt(job, SceneStore(path), vocabulary)
-    source = open_features(path)
+def split(context: StageContext) -> Shards:
+    """The shards of a scene store with every image of `data.features`."""
+    check(context.recipe)
+    if ((path := _features(context.recipe)) / MANIFEST).is_file():
+        return _adopt(context, SceneStore(path), _vocabulary(context))
+    return _importer(context).split()
+
+
+def finish(context: StageContext, written: Written) -> Figures:
+    """Counts the scenes and their boxes."""
+    if not (_features(context.recipe) / MANIFEST).is_file():
+        written = _importer(context).drop_repeats(written)
+    return store_figures(context.folder, written.rows, written.counts)
+
+
+def _importer(context: StageContext) -> FeatureShards:
+    source, vocabulary = open_features(_features(context.recipe)), _vocabulary(context)
     # Without published lists, the ids of any detections are not those of this vocabulary.
-    labels = vocabulary if job.recipe.vocabulary.published else None
-    shards = FeatureShards(source, _plan(job.recipe, source, labels), vocabulary)
-    return shards.write(job.folder, job.execution)
+    plan = _plan(
+        context.recipe, source, vocabulary if context.recipe.vocabulary.published else None
+    )
+    return FeatureShards(source, plan, vocabulary, context.folder, context.execution)
+
+
+def _vocabulary(context: StageContext) -> Vocabulary:
+    return read_json(context.inputs["vocabulary"].folder / VOCABULARY, Vocabulary)
 
 
 def _features(recipe: Recipe) -> Path:
@@ -63,30 +78,28 @@ def _plan(recipe: Recipe, source: FeatureSource, labels: Vocabulary | None) -> C
     return Conversion.plan(path, example, settings.kind, labels, settings.top_k, keep_source=False)
 
 
-def _adopt(job: Job, store: SceneStore, vocabulary: Vocabulary) -> Figures:
+def _adopt(context: StageContext, store: SceneStore, vocabulary: Vocabulary) -> Shards:
     """Copies the HDF5 shards, so that the run outlives the store that it was given."""
-    layout, kind = store.layout, job.recipe.scenes.kind
+    layout, kind = store.layout, context.recipe.scenes.kind
     if kind != "visual" and layout.vocabulary != vocabulary.digest:
         raise InputError(
             f"{store.folder}: its columns follow the vocabulary {layout.vocabulary}, but this "
-            f"recipe's is {vocabulary.digest}; set vocabulary.published to the store's lists"
+            f"recipe's is {vocabulary.digest}; set vocabulary.published to the store"
         )
     labelled = store.labelled and layout.vocabulary == vocabulary.digest
-    describe_store(job.folder, kind, layout.size, vocabulary, labelled)
+    describe_store(context.folder, kind, layout.size, vocabulary, labelled)
     checksums = store.dataset.manifest.files
     tasks: dict[str, Task] = {
         path.stem: partial(_copy, path, checksums[f"{HDF5}/{path.name}"].sha256)
         for path in store.dataset.paths(HDF5, ".h5")
     }
-    receipts = write_shards("scenes", job.folder, tasks, job.execution, parallel=False)
-    boxes = sum(receipt.counts["boxes"] for receipt in receipts.values())
-    return {"scenes": len(store), "boxes": boxes, "vector size": layout.size}
+    return Shards("scenes", context.folder, tasks)
 
 
 def _copy(path: Path, checksum: str, writer: ShardWriter) -> None:
     counts = SceneShard(path).box_counts
     copy = writer.file(HDF5, ".h5", len(counts))
-    shutil.copyfile(path, copy)
+    shutil.copyfile(local(path), copy)
     if sha256(copy) != checksum:
         raise InputError(f"{path}: damaged: its checksum is not the one in the store's manifest")
     writer.counts["boxes"] = int(counts.sum())

@@ -1,6 +1,6 @@
 """The parser stage: trains the parser and the question writer on the train split."""
 
-from scenemill.pipelines.job import Job
+from scenemill.pipelines.stages.context import StageContext
 from scenemill.schema.question import ProgramQuestion, Split
 from scenemill.store import tables
 from scenemill.store.dataset import Dataset, Figures
@@ -10,13 +10,13 @@ from scenemill.train.parser.job import read_examples, train_both
 from scenemill.train.parser.selection import Pool, Selection
 
 
-def run(job: Job) -> Figures:
+def run(context: StageContext) -> Figures:
     """Reads the train and val tables of the programs stage, and never another."""
-    programs = job.inputs["programs"]
-    selection = Selection(_pool(programs, "train"), _pool(programs, "val"), job.recipe.parser)
-    figures = train_both(selection, read_examples(selection), job.folder)
+    programs = context.inputs["programs"]
+    selection = Selection(_pool(programs, "train"), _pool(programs, "val"), context.recipe.parser)
+    figures = train_both(selection, read_examples(selection), context.folder)
     if is_main():
-        writer = ShardWriter(job.folder, shard_name(0))
+        writer = ShardWriter(context.folder, shard_name(0))
         writer.counts.update(selection.counts)
         writer.rejects += selection.rejects
         writer.finish()

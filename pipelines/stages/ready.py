@@ -3,11 +3,11 @@
 from scenemill.featurize.detector.inference.interface import vector_size
 from scenemill.featurize.ready.folder import fetch_ready, write_ready
 from scenemill.featurize.ready.labels import ready_vocabulary
-from scenemill.pipelines.job import Job
+from scenemill.io.files import read_json
+from scenemill.pipelines.stages.context import StageContext
 from scenemill.recipe import Recipe
 from scenemill.schema.vocabulary import Vocabulary
 from scenemill.store.dataset import Figures
-from scenemill.store.files import read_json
 from scenemill.store.tables import VOCABULARY
 
 
@@ -19,12 +19,12 @@ def check(recipe: Recipe) -> None:
     vector_size(fetch_ready(settings, labels), recipe.scenes)
 
 
-def run(job: Job) -> Figures:
+def run(context: StageContext) -> Figures:
     """Leaves a folder that pins the detector's models and its vocabulary."""
-    settings = job.recipe.detector.ready
+    settings = context.recipe.detector.ready
     assert settings is not None
-    vocabulary = read_json(job.inputs["vocabulary"].folder / VOCABULARY, Vocabulary)
+    vocabulary = read_json(context.inputs["vocabulary"].folder / VOCABULARY, Vocabulary)
     # Visual Genome's ids are numbers. bottom-up trained on nine in ten of them, GQA's val included.
-    seen = filter(str.isdecimal, job.image_files) if settings.name == "bottom-up" else ()
-    write_ready(fetch_ready(settings, vocabulary), job.folder, seen)
+    seen = filter(str.isdecimal, context.image_files) if settings.name == "bottom-up" else ()
+    write_ready(fetch_ready(settings, vocabulary), context.folder, seen)
     return {"ready": settings.name}

@@ -1,6 +1,6 @@
 """The reasoner stage: trains CCO or ∇-FOL on the shards and their scenes."""
 
-from scenemill.pipelines.job import Job
+from scenemill.pipelines.stages.context import StageContext
 from scenemill.store.dataset import Figures
 from scenemill.store.examples import read_examples
 from scenemill.store.scenes import SceneStore
@@ -10,17 +10,17 @@ from scenemill.train.reasoner.shard_folder import read_concept_table
 from scenemill.train.reasoner.training import choose_validation, train_reasoner
 
 
-def run(job: Job) -> Figures:
+def run(context: StageContext) -> Figures:
     """Leaves the model of the best epoch, and reports its accuracy on what chose it."""
-    settings, shards = job.recipe.reasoner, job.inputs["shards"]
-    store = SceneStore(job.inputs["scenes"].folder)
+    settings, shards = context.recipe.reasoner, context.inputs["shards"]
+    store = SceneStore(context.inputs["scenes"].folder)
     table = read_concept_table(shards, store)
     train, val, judge = choose_validation(
         read_examples(shards, "train"), read_examples(shards, "val"), settings
     )
-    model, history = train_reasoner(table, train, val, store, settings, job.scratch)
+    model, history = train_reasoner(table, train, val, store, settings, context.scratch)
     if distributed.is_main():
-        save_reasoner(job.folder, model, history)
+        save_reasoner(context.folder, model, history)
     return {
         "trained on": len(train) if settings.pretraining_epochs else int(train.balanced.sum()),
         "epochs": len(history.scores),

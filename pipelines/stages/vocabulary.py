@@ -3,37 +3,54 @@
 from functools import partial
 from pathlib import Path
 
-from scenemill.featurize import tallies
-from scenemill.featurize.mining import ontology_from_tallies
-from scenemill.featurize.ontology import read_ontology
 from scenemill.featurize.ready.labels import own_lists, ready_vocabulary
-from scenemill.featurize.vocabulary import build_vocabulary
-from scenemill.pipelines.job import Job
-from scenemill.pipelines.sharding import Task, write_shards
+from scenemill.featurize.vocabulary import (
+    build_vocabulary,
+    own_vocabulary,
+    read_vocabulary,
+    tallies,
+)
+from scenemill.featurize.vocabulary.mining import ontology_from_tallies
+from scenemill.featurize.vocabulary.ontology import read_ontology
+from scenemill.io.files import write_json
+from scenemill.pipelines.engine.jobs import Shards, Written
+from scenemill.pipelines.stages.context import StageContext
 from scenemill.schema.errors import InputError
 from scenemill.schema.graph import GraphSource
 from scenemill.schema.vocabulary import UNKNOWN, Labels, Vocabulary
 from scenemill.sources.vocabularies import is_plain_list, read_synonyms
 from scenemill.store import tables
 from scenemill.store.dataset import Dataset, Figures
-from scenemill.store.files import write_json
 from scenemill.store.records import read_table
 from scenemill.store.shards import ShardWriter
 
-PARALLEL_BYTES = 100 << 20
-"""Less Parquet than this is counted sooner than workers can start."""
+_BYTES_A_SECOND = 25 << 20  # of Parquet, on one core
 
 
-def run(job: Job) -> Figures:
+def split(context: StageContext) -> Shards:
+    """Counts the labels of each shard, and for an ontology what its questions say of them."""
+    ingest = context.inputs["ingest"]
+    labelled = _shards(ingest, tables.graphs(_source(context)))
+    mined = not context.recipe.vocabulary.ontology
+    questions = _shards(ingest, tables.questions("train")) if mined else {}
+    referred = _shards(ingest, tables.graphs("gqa"))
+    tasks = {
+        shard: partial(_count_shard, labelled.get(shard), questions.get(shard), referred.get(shard))
+        for shard in sorted(labelled.keys() | questions.keys())
+    }
+    size = sum(path.stat().st_size for path in [*labelled.values(), *questions.values()])
+    return Shards("vocabulary", context.scratch / "tallies", tasks, size / _BYTES_A_SECOND)
+
+
+def finish(context: StageContext, written: Written) -> Figures:
     """Writes vocabulary.json and ontology.json."""
-    settings = job.recipe.vocabulary
-    source = _source(job)
+    settings, source = context.recipe.vocabulary, _source(context)
     given = read_ontology(settings.ontology) if settings.ontology else None
-    counts = _count(job, source, with_questions=given is None)
-    vocabulary = _vocabulary(job, source, counts)
+    counts = {kind: tallies.add_up(map(read_table, files)) for kind, files in written.files.items()}
+    vocabulary = _vocabulary(context, source, counts)
     ontology = given or ontology_from_tallies(counts)
-    write_json(job.folder / tables.VOCABULARY, vocabulary)
-    write_json(job.folder / tables.ONTOLOGY, ontology)
+    write_json(context.folder / tables.VOCABULARY, vocabulary)
+    write_json(context.folder / tables.ONTOLOGY, ontology)
     return {
         "classes": len(vocabulary.classes),
         "attributes": len(vocabulary.attributes),
@@ -42,35 +59,16 @@ def run(job: Job) -> Figures:
     }
 
 
-def _source(job: Job) -> GraphSource:
-    settings, ingest = job.recipe.vocabulary, job.inputs["ingest"]
+def _source(context: StageContext) -> GraphSource:
+    settings, ingest = context.recipe.vocabulary, context.inputs["ingest"]
     source = settings.source or ("gqa" if ingest.rows(tables.graphs("gqa")) else "visual-genome")
-    has_labels = settings.published or job.recipe.detector.ready
+    has_labels = settings.published or context.recipe.detector.ready
     if not (ingest.rows(tables.graphs(source)) or has_labels):
         raise InputError(
             f"vocabulary: there are no training scene graphs from {settings.source or 'any source'}"
             "; name some under [data], or set vocabulary.published"
         )
     return source
-
-
-def _count(job: Job, source: GraphSource, with_questions: bool) -> tallies.Tallies:
-    ingest = job.inputs["ingest"]
-    labelled = _shards(ingest, tables.graphs(source))
-    questions = _shards(ingest, tables.questions("train")) if with_questions else {}
-    referred = _shards(ingest, tables.graphs("gqa"))
-    tasks: dict[str, Task] = {
-        shard: partial(_count_shard, labelled.get(shard), questions.get(shard), referred.get(shard))
-        for shard in sorted(labelled.keys() | questions.keys())
-    }
-    size = sum(path.stat().st_size for path in [*labelled.values(), *questions.values()])
-    folder = job.scratch / "tallies"
-    receipts = write_shards("vocabulary", folder, tasks, job.execution, size > PARALLEL_BYTES)
-    files = [folder / name for receipt in receipts.values() for name in receipt.files]
-    return {
-        kind: tallies.add_up(read_table(path) for path in files if path.parent.name == kind)
-        for kind in {path.parent.name for path in files}
-    }
 
 
 def _shards(ingest: Dataset, table: str) -> dict[str, Path]:
@@ -91,17 +89,19 @@ def _count_shard(
         writer.write_table(kind, tally)
 
 
-def _vocabulary(job: Job, source: GraphSource, counts: tallies.Tallies) -> Vocabulary:
+def _vocabulary(context: StageContext, source: GraphSource, counts: tallies.Tallies) -> Vocabulary:
     names, attributes, relations = (
         dict(tallies.rows(counts, kind))
         for kind in (tallies.NAMES, tallies.ATTRIBUTES, tallies.RELATIONS)
     )
-    genome = job.recipe.data.visual_genome if source == "visual-genome" else None
+    genome = context.recipe.data.visual_genome if source == "visual-genome" else None
     alias_files = (genome.object_aliases, genome.relation_aliases) if genome else (None, None)
     of_names, of_relations = (read_synonyms(path) if path else [] for path in alias_files)
-    settings, ready, lists = job.recipe.vocabulary, job.recipe.detector.ready, None
+    settings, ready, lists = context.recipe.vocabulary, context.recipe.detector.ready, None
     if ready and (ready.name == "bottom-up" or not names):
         return ready_vocabulary(ready.name, settings.published)
+    if settings.published and own_vocabulary(settings.published):
+        return read_vocabulary(settings.published)
     if ready and settings.published and is_plain_list(settings.published):
         lists = own_lists(settings.published)
     return build_vocabulary(names, attributes, relations, settings, of_names, of_relations, lists)

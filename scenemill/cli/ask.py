@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from scenemill.cli.output import JsonFlag, format_value, print_json, print_table
+from scenemill.cli.output import Force, JsonFlag, format_value, print_json, print_table
 from scenemill.cli.predict import Run
 
 if TYPE_CHECKING:
@@ -19,6 +19,7 @@ def ask(
     html: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Draw each step on the image.")
     ] = None,
+    force: Force = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Answer questions about an image, and show each step's weight and best boxes."""
@@ -26,7 +27,7 @@ def ask(
 
     from scenemill.pipelines.analysis import asking
 
-    explanations = asking.ask(image, questions, run, html)
+    explanations = asking.ask(image, questions, run, html, force)
     if as_json:
         print_json({"image": str(image), "answers": to_builtins(explanations)})
         return

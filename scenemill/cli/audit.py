@@ -24,11 +24,11 @@ def audit(
 
     import msgspec
 
-    from scenemill.pipelines.runner import Runner
+    from scenemill.io.files import read_json
+    from scenemill.pipelines.run.scheduler import Runner
     from scenemill.pipelines.stages.audit import REPORT, Audit
     from scenemill.recipe import Recipe
     from scenemill.sources.discovery import find_any
-    from scenemill.store.files import read_json
 
     recipe = Recipe(data=find_any(paths))
     with tempfile.TemporaryDirectory() as scratch:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from scenemill.cli.output import JsonFlag, print_figures
+from scenemill.cli.output import Force, JsonFlag, print_figures
 
 Format = Literal["gqa", "cco", "bottom-up", "lxmert", "npz", "hdf5", "parquet"]
 
@@ -17,9 +17,10 @@ def export(
         Path,
         typer.Option(metavar="PATH", help="A new folder for gqa, cco and npz; else a new file."),
     ],
+    force: Force = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Write a scene store in another layout. A TSV whose name ends in .gz is gzipped."""
-    from scenemill.pipelines.feature_export import export_store
+    from scenemill.pipelines.features.exporting import export_store
 
-    print_figures(export_store(store, layout, out), as_json)
+    print_figures(export_store(store, layout, out, force), as_json)

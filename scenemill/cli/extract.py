@@ -52,15 +52,12 @@ def extract(
 
     from scenemill.featurize.ready.labels import NUMBERED
     from scenemill.pipelines import extraction
+    from scenemill.schema.counts import REJECTS
     from scenemill.schema.errors import Reject
-    from scenemill.store.shards import REJECTS
 
     store = extraction.extract(images, ready or name, out, settings, boxes, execution, vocabulary)
     figures = {name.replace(" ", "_"): value for name, value in store.manifest.figures.items()}
     rejects = list(islice(store.records(REJECTS, Reject), _REJECTS_SHOWN))
-    if not figures["scenes"]:
-        first = f"{rejects[0].source}: {rejects[0].reason}"
-        raise InputError(f"{images}: every image was rejected, such as {first}")
     print_figures({"store": str(store.folder), **figures}, as_json)
     if ready and ready.name == "bottom-up" and not vocabulary:
         print(NUMBERED, file=sys.stderr if as_json else sys.stdout)
@@ -72,7 +69,7 @@ def extract(
 
 def _detector_and_settings(run: Path | None, detector: str | None) -> tuple[str, "SceneSettings"]:
     from scenemill.featurize.detector.settings import SceneSettings
-    from scenemill.pipelines.run_folder import RECIPE, RunFolder
+    from scenemill.pipelines.run.folder import RECIPE, RunFolder
     from scenemill.recipe import load_recipe
 
     if not run:

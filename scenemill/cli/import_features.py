@@ -33,8 +33,8 @@ def import_features(
     as_json: JsonFlag = False,
 ) -> None:
     """Turn region features into a scene store. The layout is told from the files."""
-    from scenemill.pipelines import feature_import
-    from scenemill.pipelines.execution import Execution
+    from scenemill.pipelines.engine.execution import Execution
+    from scenemill.pipelines.features import importing as feature_import
 
     options = feature_import.ImportOptions(vocabulary, kind, top_k, max_reject_share)
     print_figures(feature_import.import_features(source, out, options, Execution()), as_json)

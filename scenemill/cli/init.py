@@ -7,7 +7,7 @@ import typer
 
 from scenemill import configs
 from scenemill.cli.options import BoxModel, LabelModel, ready_detector
-from scenemill.cli.output import format_value, print_table
+from scenemill.cli.output import Force, format_value, print_table
 from scenemill.schema.errors import InputError
 
 PRESETS = {path.stem: path for path in sorted(Path(configs.__file__).parent.glob("*.toml"))}
@@ -35,12 +35,15 @@ def init(
     preset: Annotated[
         str, typer.Option(metavar="NAME", help=f"{', '.join(PRESETS)}. demo suits a CPU.")
     ] = "paper",
+    force: Force = False,
 ) -> None:
     """Look at the downloaded data and write a recipe for it."""
     from scenemill.featurize.ready.labels import NUMBERED
+    from scenemill.io.files import replacing
     from scenemill.recipe import dump_recipe, load_recipe
     from scenemill.sources.discovery import find_gqa, find_visual_genome
     from scenemill.sources.settings import DataSettings
+    from scenemill.store.ownership import check_output_file
     from scenemill.store.scenes import LAYOUT, SceneStore
 
     if not (visual_genome or gqa):
@@ -72,10 +75,14 @@ def init(
         overrides.append("scenes.kind=visual")  # without the lists, detections have no names
     recipe = load_recipe(PRESETS[preset], overrides)
     text = dump_recipe(recipe.model_copy(update={"data": data}), defaults=False)
-    if out.exists() and out.read_bytes() != text.encode():
-        raise InputError(f"{out}: exists, and is not this recipe; delete it or name another file")
-    out.parent.mkdir(parents=True, exist_ok=True)
-    out.write_bytes(text.encode())
+
+    def is_this_recipe(path: Path) -> None:  # any other may have been edited
+        if path.read_bytes() != text.encode():
+            raise ValueError("another recipe")
+
+    check_output_file(out, is_this_recipe, [features, vocabulary, glove], force)
+    with replacing(out) as path:
+        path.write_bytes(text.encode())
     found = [
         (f"{source}.{role}", path)
         for source, files in data.model_dump(mode="json", exclude_none=True).items()

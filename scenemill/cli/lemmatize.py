@@ -22,7 +22,7 @@ def lemmatize(
     kind: Annotated[Kind, typer.Option(help="Object names, or attributes.")] = Kind.NAME,
 ) -> None:
     """Print each label, a tab, and its lemma."""
-    from scenemill.featurize.lemmas import attribute_lemma, name_lemma
+    from scenemill.featurize.vocabulary.lemmas import attribute_lemma, name_lemma
     from scenemill.sources.lines import stream_lines
 
     lemma_of = name_lemma if kind is Kind.NAME else attribute_lemma

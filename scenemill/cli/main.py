@@ -9,10 +9,11 @@ import sys
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 
+from scenemill import __version__
 from scenemill.cli.ask import ask
 from scenemill.cli.audit import audit
 from scenemill.cli.download import download
@@ -33,7 +34,7 @@ from scenemill.cli.sample import sample
 from scenemill.cli.score import score
 from scenemill.cli.show import show
 from scenemill.cli.signals import ending_on_signals
-from scenemill.locations import as_path
+from scenemill.io.paths import as_path
 from scenemill.schema.errors import describe_failure
 
 COMMANDS: dict[str, Callable[..., None]] = {
@@ -81,6 +82,23 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"scenemill {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
 for name, command in COMMANDS.items():
     app.command(name)(_taking_urls(command))
 for subcommand in parser.registered_commands:

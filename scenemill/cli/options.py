@@ -9,7 +9,7 @@ from scenemill.schema.errors import InputError
 
 if TYPE_CHECKING:
     from scenemill.featurize.ready.settings import ReadyDetector
-    from scenemill.pipelines.execution import Execution
+    from scenemill.pipelines.engine.execution import Execution
 
 RecipePath = Annotated[Path, typer.Argument(metavar="RECIPE", help="A TOML file, as from `init`.")]
 Overrides = Annotated[
@@ -43,7 +43,7 @@ def ready_detector(
 
 def execution_of(beam_flags: list[str] | None) -> "Execution":
     """A stray argument lands among the flags too, as when a path with spaces is not quoted."""
-    from scenemill.pipelines.execution import Execution
+    from scenemill.pipelines.engine.execution import Execution
 
     if beam_flags and not beam_flags[0].startswith("--"):
         raise InputError(f"{beam_flags[0]}: one argument too many; Beam's flags go after `--`")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from scenemill.cli.output import JsonFlag, print_figures, print_table
+from scenemill.cli.output import Force, JsonFlag, print_figures, print_table
 
 _ONTOLOGY_HELP = (
     "GQA's ontology files, or a run's vocabulary stage. Without it, only what the programs "
@@ -18,14 +18,15 @@ def oracle(
     scene_graphs: Annotated[Path, typer.Option(help="GQA scene graphs of the same images.")],
     out: Annotated[Path, typer.Option(help="The predictions, as a GQA submission.")],
     ontology: Annotated[Path | None, typer.Option(metavar="DIR", help=_ONTOLOGY_HELP)] = None,
+    force: Force = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Answer questions from gold scene graphs, with no training."""
-    from scenemill.featurize.ontology import read_ontology
-    from scenemill.store.claims import check_output_file
+    from scenemill.featurize.vocabulary.ontology import read_ontology
+    from scenemill.pipelines.analysis.predicting import check_predictions
     from scenemill.train.fol.job import answer_file
 
-    check_output_file(out, b'"prediction"')
+    check_predictions(out, [questions, scene_graphs], force)
     known = read_ontology(ontology) if ontology else None
     outcome = answer_file(questions, scene_graphs, known, out)
     unanswered = outcome.unanswered.total()

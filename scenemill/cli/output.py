@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+Force = Annotated[bool, typer.Option("--force", help="Replace a file that holds something else.")]
 
 
 def print_json(value: Mapping[str, Any]) -> None:

@@ -72,7 +72,7 @@ def parse(
     as_json: JsonFlag = False,
 ) -> None:
     """Parse a file of any size into Parquet shards. Run it again to go on after an interruption."""
-    from scenemill.pipelines.parsed_file import parse_file
+    from scenemill.pipelines.parsing.questions import parse_file
 
     execution = execution_of(beam_flags)
     print_figures(parse_file(questions, model, out, execution, beam).manifest.figures, as_json)

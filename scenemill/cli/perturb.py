@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from scenemill.cli.output import JsonFlag, format_value, print_json, print_table
+from scenemill.cli.output import Force, JsonFlag, format_value, print_json, print_table
 from scenemill.cli.predict import Run, Scenes
 from scenemill.cli.score import Base
 
@@ -16,6 +16,7 @@ def perturb(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Gets a question file a threshold.")],
     base: Base = None,
     scenes: Scenes = None,
+    force: Force = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Write test sets without the steps that the reasoner weighs least, and score it on them."""
@@ -24,7 +25,7 @@ def perturb(
     from scenemill.pipelines.analysis.perturbed_sets import perturb_file
     from scenemill.pipelines.analysis.trained_run import TrainedRun
 
-    result = perturb_file(TrainedRun.open(run, scenes), questions, out, base)
+    result = perturb_file(TrainedRun.open(run, scenes), questions, out, base, force)
     if as_json:
         print_json(to_builtins(result))
         return

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from scenemill.cli.output import JsonFlag, format_value, print_figures
+from scenemill.cli.output import Force, JsonFlag, format_value, print_figures
 
 Run = Annotated[Path, typer.Option(metavar="DIR", help="The folder of a finished run.")]
 Scenes = Annotated[
@@ -21,13 +21,15 @@ def predict(
     run: Run,
     out: Annotated[Path, typer.Option(metavar="FILE", help="As GQA's test server takes it.")],
     scenes: Scenes = None,
+    force: Force = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Answer every question of a file, as a submission."""
-    from scenemill.pipelines.analysis.predicting import predict_file, rejects_path
+    from scenemill.pipelines.analysis.predicting import predict_file
     from scenemill.pipelines.analysis.trained_run import TrainedRun
+    from scenemill.store.reject_lists import rejects_path
 
-    figures = predict_file(TrainedRun.open(run, scenes), questions, out)
+    figures = predict_file(TrainedRun.open(run, scenes), questions, out, force)
     print_figures(figures, as_json)
     if figures["guessed"] and not as_json:
         print(f"The guessed questions are in {format_value(rejects_path(out))}")

@@ -5,16 +5,17 @@ from typing import Annotated
 
 import typer
 
-from scenemill.cli.output import JsonFlag, print_figures
+from scenemill.cli.output import Force, JsonFlag, print_figures
 
 
 def programs(
     questions: Annotated[Path, typer.Argument(metavar="QUESTIONS", help="A GQA question file.")],
     out: Annotated[Path, typer.Option(metavar="FILE.jsonl", help="A line for each program.")],
+    force: Force = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Turn GQA's programs into scenemill's. Rejects go to FILE.rejects.jsonl."""
-    from scenemill.pipelines.execution import Execution
-    from scenemill.pipelines.program_file import convert_file
+    from scenemill.pipelines.engine.execution import Execution
+    from scenemill.pipelines.parsing.programs import convert_file
 
-    print_figures(convert_file(questions, out, Execution()), as_json)
+    print_figures(convert_file(questions, out, Execution(), force), as_json)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from scenemill.cli.output import JsonFlag, format_value, print_json
+from scenemill.cli.output import Force, JsonFlag, format_value, print_json
 from scenemill.cli.score import Base
 
 _OUT_HELP = "The page.  [default: DIR/report.html; for several runs, comparison.html]"
@@ -15,13 +15,14 @@ def report(
     folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help="Runs' folders.")],
     out: Annotated[Path | None, typer.Option(metavar="FILE", help=_OUT_HELP)] = None,
     base: Base = None,
+    force: Force = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Write one HTML page of a run, or of several side by side."""
     from scenemill.pipelines.analysis.comparison import write_comparison
     from scenemill.pipelines.analysis.pages import check_page
     from scenemill.pipelines.analysis.trained_run import TrainedRun
-    from scenemill.pipelines.run_folder import REPORT
+    from scenemill.pipelines.run.folder import REPORT
     from scenemill.sources.archives import container
     from scenemill.sources.images import find_images
 
@@ -29,7 +30,8 @@ def report(
     if len(set(names)) < len(names):
         names = [str(folder) for folder in folders]
     runs = {name: TrainedRun.open(folder) for name, folder in zip(names, folders, strict=True)}
-    check_page(out := out or (Path("comparison.html") if len(runs) > 1 else folders[0] / REPORT))
+    out = out or (Path("comparison.html") if len(runs) > 1 else folders[0] / REPORT)
+    check_page(out, [base], force)
     if base:
         container(base)
     figures = {}

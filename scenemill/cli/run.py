@@ -11,7 +11,7 @@ from scenemill.cli.output import JsonFlag, format_value, print_json, print_table
 from scenemill.schema.errors import InputError
 
 if TYPE_CHECKING:
-    from scenemill.pipelines.runner import Runner, StageState
+    from scenemill.pipelines.run.scheduler import Runner, StageState
     from scenemill.store.dataset import Dataset
 
 Out = Annotated[
@@ -33,7 +33,7 @@ def run(
     as_json: JsonFlag = False,
 ) -> None:
     """Run the stages of a recipe that are missing or stale."""
-    from scenemill.pipelines.run_folder import REPORT
+    from scenemill.pipelines.run.folder import REPORT
 
     if until and only:
         raise InputError("give --until or --only, not both")
@@ -62,7 +62,7 @@ def run(
 def status(
     recipe: RecipePath, out: Out = None, overrides: Overrides = None, as_json: JsonFlag = False
 ) -> None:
-    """Show which stages are done, which are stale and why, and the disk that they will take."""
+    """Show which stages are done, which are stale and why, and the disk that scenes will take."""
     runner = _runner(recipe, out, overrides, None)
     states, room = runner.status(), runner.room()
     if as_json:
@@ -79,7 +79,8 @@ def verify(
     as_json: JsonFlag = False,
 ) -> None:
     """Check every file against its checksum."""
-    from scenemill.pipelines.verification import describe_damage, verify_folder
+    from scenemill.pipelines.run.folder import verify_folder
+    from scenemill.store.verification import describe_damage
 
     checked, faults = verify_folder(folder)
     if as_json:
@@ -95,7 +96,7 @@ def verify(
 def _runner(
     recipe: Path, out: Path | None, overrides: list[str] | None, beam_flags: list[str] | None
 ) -> "Runner":
-    from scenemill.pipelines.runner import Runner
+    from scenemill.pipelines.run.scheduler import Runner
     from scenemill.recipe import load_recipe
 
     # A small run then rehearses a large one.
@@ -118,7 +119,7 @@ def _time_and_figures(output: "Dataset") -> tuple[str, str]:
 
 
 def _print_examples(evaluation: "Dataset") -> None:
-    from scenemill.store.files import read_json
+    from scenemill.io.files import read_json
     from scenemill.store.tables import EXAMPLES
 
     examples = read_json(evaluation.folder / EXAMPLES, list[dict[str, str]])

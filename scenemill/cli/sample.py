@@ -22,7 +22,7 @@ def sample(
     as_json: JsonFlag = False,
 ) -> None:
     """Write a synthetic data set in the raw Visual Genome and GQA formats."""
-    from scenemill.pipelines.execution import Execution
+    from scenemill.pipelines.engine.execution import Execution
     from scenemill.sources.sample.dataset import write_sample
 
     options = {"images": images, "seed": seed, "objects": objects, "questions": questions}

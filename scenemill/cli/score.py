@@ -40,10 +40,10 @@ def score(
     from msgspec import to_builtins
 
     from scenemill.progress import progress_bar
-    from scenemill.sources.answer_key import read_answer_key
     from scenemill.sources.archives import container
     from scenemill.sources.gqa import CHOICES
-    from scenemill.sources.predictions import read_predictions
+    from scenemill.sources.gqa.answer_key import read_answer_key
+    from scenemill.sources.gqa.predictions import read_predictions
     from scenemill.train.evaluate import metrics
     from scenemill.train.evaluate.easy_hard import easy_and_hard
     from scenemill.train.evaluate.grounding import grounding

@@ -10,10 +10,12 @@ _HOW_TO_GET = {
     "detectron2": "Its makers publish nothing on PyPI: run `conda install -c conda-forge "
     "detectron2`, or `pip install --no-build-isolation "
     "git+https://github.com/facebookresearch/detectron2.git`",
-    "boto3": "Run `pip install boto3`",
+    "gcsfs": "Run `pip install gcsfs`",
+    "s3fs": "Run `pip install s3fs`",
     "dask": "Run `pip install 'dask[distributed]'`",
     "distributed": "Run `pip install 'dask[distributed]'`",
 }
+_STORAGE_CLIENTS = ("aiobotocore", "aiohttp", "botocore", "gcsfs", "google")
 _OUT_OF_MEMORY = ("can't allocate memory", "CUDA out of memory")  # torch's, on each device
 
 
@@ -33,6 +35,8 @@ def describe_failure(error: BaseException, place: object = "") -> str | None:
         return str(error)
     if isinstance(error, OSError):
         return describe_os_error(error, place)
+    if type(error).__module__.partition(".")[0] in _STORAGE_CLIENTS:
+        return f"object storage: {error}; check the credentials, the address and the network"
     if isinstance(error, ModuleNotFoundError) and error.name in _HOW_TO_GET:
         return _missing_package(error.name)
     if isinstance(error, UnicodeEncodeError) and error.reason == "surrogates not allowed":

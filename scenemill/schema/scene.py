@@ -1,11 +1,16 @@
 """Scene vectors: what a reasoner knows of an image."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from os import PathLike
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
+from scenemill.display.tables import html_table
 from scenemill.schema.regions import Arrays
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 SceneKind = Literal["symbolic", "visual", "gold"]
 
@@ -35,3 +40,22 @@ class Scene:
     attributes: tuple[str, ...] = ()
     # The same labels' columns and probabilities, under the names in `regions.DETECTIONS`.
     likeliest: Arrays = field(default_factory=dict)
+
+    def draw(self, image: "str | PathLike[str] | Image", max_boxes: int = 12) -> "Image":
+        """Returns a copy of the image, a file or a PIL image, with the best boxes and labels."""
+        from scenemill.display.picture import draw_boxes
+
+        rows = (-self.scores).argsort(stable=True)[:max_boxes].tolist()
+        texts = [f"{self._label(row)} {self.scores[row]:.2f}" for row in rows]
+        return draw_boxes(image, self.width, self.height, self.boxes[rows].tolist(), texts)
+
+    def _label(self, row: int) -> str:
+        return f"{self.attributes[row]} {self.labels[row]}".strip() if self.labels else f"box {row}"
+
+    def _repr_html_(self) -> str:
+        title = f"Scene {self.image_id}: {self.width} x {self.height}, {len(self.boxes)} boxes"
+        rows = [
+            (self._label(row), f"{self.scores[row]:.2f}", [round(x) for x in box])
+            for row, box in enumerate(self.boxes.tolist())
+        ]
+        return html_table(title, ("label", "score", "corners"), rows)

@@ -9,16 +9,12 @@ from scenemill.schema.errors import InputError
 _CAUSES = {  # where pydantic's words are Python's and not TOML's
     "extra_forbidden": "unknown key",
     "model_type": "expected a section",
-    "path_type": "expected a path, in quotes",
     "tuple_type": "expected a list, in square brackets",
 }
 
 
 class Settings(BaseModel):
-    """Frozen, and an unknown key is an error.
-
-    A `Path` field is taken from the recipe's folder, and is fingerprinted by its content.
-    """
+    """Frozen, and an unknown key is an error."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 

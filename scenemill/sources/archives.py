@@ -14,7 +14,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import IO, cast
 
-from scenemill.locations import as_path
+from scenemill.io.paths import as_path, local, stamp_from, visible_files
 from scenemill.schema.errors import InputError
 
 UNPACKING_ERRORS = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError)
@@ -52,7 +52,7 @@ def members(archive: Path) -> list[str]:
 def files_in(folder: Path) -> list[Path]:
     """What a folder holds, less hidden files; within a zip, the files at any depth."""
     if folder.is_dir():
-        return sorted(folder.glob("[!.]*"))
+        return visible_files(folder)
     archive = container(folder)
     paths = (archive / name for name in sorted(members(archive)))
     return [path for path in paths if folder == archive or path.is_relative_to(folder)]
@@ -82,13 +82,13 @@ def open_member(archive: str, name: str) -> IO[bytes]:
 def open_archive(path: str) -> zipfile.ZipFile:
     """A zip, whose long table of contents is read once in each process."""
     status = as_path(path).stat()
-    return _open_archive(path, (os.getpid(), status.st_size, status.st_mtime_ns))
+    return _open_archive(path, (os.getpid(), *stamp_from(status)))
 
 
 @lru_cache(maxsize=16)
 def _open_archive(path: str, _version: tuple[int, ...]) -> zipfile.ZipFile:
     try:
-        return zipfile.ZipFile(as_path(path))
+        return zipfile.ZipFile(local(as_path(path)))
     except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
         raise InputError(f"{path}: not a zip, or one that is cut short") from error
 
@@ -96,9 +96,9 @@ def _open_archive(path: str, _version: tuple[int, ...]) -> zipfile.ZipFile:
 def _open(path: Path) -> IO[bytes]:
     on_disk = container(path)
     if on_disk.suffix.lower() == ".gz":
-        return cast(IO[bytes], gzip.open(path))
+        return cast(IO[bytes], gzip.open(local(path)))
     if not is_zip(on_disk):
-        return path.open("rb")
+        return local(path).open("rb")
     if on_disk != path:
         return open_member(str(on_disk), path.relative_to(on_disk).as_posix())
     if len(names := members(path)) != 1:

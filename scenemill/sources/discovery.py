@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from scenemill.locations import as_path, folder_entries
+from scenemill.io.paths import as_path, folder_entries
 from scenemill.schema.errors import InputError
 from scenemill.schema.question import SPLITS
 from scenemill.sources.archives import container, is_zip, members
@@ -49,16 +49,16 @@ def find_gqa(source: Path) -> GqaFiles:
         if len(splits := set(_SPLIT.findall(path.name.lower()))) > 1:
             named = " and ".join(sorted(splits))
             raise InputError(f"{path}: its name says {named}; a file may hold only one split")
-    return _gqa(found, prefer="balanced")
+    return _gqa(found)
 
 
 def find_any(sources: Sequence[Path]) -> DataSettings:
-    """All there is to audit. A file whose name says no split counts as train."""
+    """What `init` would pick, for an audit. A file whose name says no split counts as train."""
     found = _find(sources)
     if not any(found.values()):
         raise InputError(f"{sources[0]}: holds no images and no files of Visual Genome or GQA")
     visual_genome = _visual_genome(found | {"images": []})
-    return DataSettings(visual_genome=visual_genome, gqa=_gqa(found, "all"), max_reject_share=1)
+    return DataSettings(visual_genome=visual_genome, gqa=_gqa(found), max_reject_share=1)
 
 
 def _visual_genome(found: Found) -> VisualGenomeFiles:
@@ -70,11 +70,11 @@ def _visual_genome(found: Found) -> VisualGenomeFiles:
     return VisualGenomeFiles(images=tuple(found["images"]), **files)
 
 
-def _gqa(found: Found, prefer: str) -> GqaFiles:
+def _gqa(found: Found) -> GqaFiles:
     files: dict[str, Any] = {}
     for split in SPLITS:
         paths = [path for path in found["questions"] if _split(path) == split]
-        files[split] = [path for path in paths if f"_{prefer}_" in path.name.lower()] or paths
+        files[split] = [path for path in paths if "_balanced_" in path.name.lower()] or paths
     train = [path for path in found["graphs"] if _split(path) == "train"]
     files["train_graphs"] = _only(train)
     files["val_graphs"] = _only([path for path in found["graphs"] if path not in train])

@@ -12,7 +12,7 @@ import numpy as np
 from PIL import ExifTags, Image
 from PIL.JpegImagePlugin import JpegImageFile
 
-from scenemill.locations import ObjectPath, as_path
+from scenemill.io.paths import as_path, is_remote, listing
 from scenemill.schema.errors import InputError, Reject
 from scenemill.schema.image import ImageFile, Scaling
 from scenemill.sources.archives import UNPACKING_ERRORS, members, open_archive, open_member
@@ -109,7 +109,7 @@ def read_bytes(file: ImageFile) -> bytes:
     """The encoded image. Raises UnreadableImageError if it is too large or cannot be unpacked."""
     if not file.member:
         path = as_path(file.path)
-        if not isinstance(path, ObjectPath):  # there, asking would double the requests
+        if not is_remote(path):  # there, asking would double the requests
             _check_length(file, path.stat().st_size)
         return path.read_bytes()
     length = open_archive(file.path).getinfo(file.member).file_size
@@ -204,8 +204,8 @@ def _list(source: Path) -> Iterator[ImageFile]:
 
 def _files_under(source: Path) -> Iterator[str]:
     """Hidden folders are left out."""
-    if isinstance(source, ObjectPath):
-        yield from (f"{source}/{name}" for name in source.listing() if "/." not in f"/{name}")
+    if is_remote(source):
+        yield from (str(source / name) for name in listing(source) if "/." not in f"/{name}")
         return
     for folder, subfolders, names in os.walk(source, followlinks=True):
         subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))

@@ -14,7 +14,8 @@ import msgspec
 import numpy as np
 from msgspec import Raw, Struct
 
-from scenemill.locations import as_path, read_range
+from scenemill.io.files import replacing
+from scenemill.io.paths import as_path, read_range
 from scenemill.schema.errors import InputError
 from scenemill.sources.archives import is_packed, open_binary
 
@@ -49,9 +50,8 @@ def plan_spans(path: Path, shape: Shape, unpack_to: Path, size: int = SPAN_BYTES
     """The spans of a file. A packed one is also copied to `unpack_to`, where workers can seek."""
     if not is_packed(path):
         return [span for span, _ in _scan(path, shape, size)]
-    unpack_to.parent.mkdir(parents=True, exist_ok=True)
     spans: list[Span] = []
-    with unpack_to.open("wb") as plain:
+    with replacing(unpack_to) as copy, copy.open("wb") as plain:
         # Copied as it is scanned, so that a bad file is refused before it fills the disk.
         for span, pieces in _scan(path, shape, size):
             plain.writelines(pieces if spans else [bytes(span.start), *pieces])

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from scenemill.schema.counts import fate_key, reason_key
 from scenemill.schema.errors import Reject
 
 EXAMPLES = 3
@@ -18,12 +19,12 @@ class Ledger:
 
     def reject(self, unit: str, reject: Reject) -> None:
         """Sets one of the `unit` (questions, objects, ...) aside."""
-        self.counts[f"{unit} rejected"] += 1
+        self.counts[fate_key(unit, "rejected")] += 1
         self.rejects.append(reject)
 
     def mended(self, source: str, record: str, defect: str, detail: str = "") -> None:
         """Notes a defect in a record that was kept."""
-        key = f"mended: {defect}"
+        key = reason_key("mended", defect)
         self.counts[key] += 1
         if self.counts[key] <= EXAMPLES:
             self.examples.append(Reject(source, record, defect, detail))

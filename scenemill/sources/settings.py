@@ -4,32 +4,33 @@ from pathlib import Path
 
 from pydantic import Field
 
+from scenemill.io.fields import PathField
 from scenemill.schema.settings import Settings
 
 
 class VisualGenomeFiles(Settings):
     """Any of Visual Genome's files; `images` are folders or zips."""
 
-    images: tuple[Path, ...] = ()
-    image_data: Path | None = None
-    objects: Path | None = None
-    attributes: Path | None = None
-    relationships: Path | None = None
-    scene_graphs: Path | None = None
-    object_aliases: Path | None = None
-    relation_aliases: Path | None = None
+    images: tuple[PathField, ...] = ()
+    image_data: PathField | None = None
+    objects: PathField | None = None
+    attributes: PathField | None = None
+    relationships: PathField | None = None
+    scene_graphs: PathField | None = None
+    object_aliases: PathField | None = None
+    relation_aliases: PathField | None = None
 
 
 class GqaFiles(Settings):
     """Any of GQA's files. Each split is a list of question files."""
 
-    images: tuple[Path, ...] = ()
-    train: tuple[Path, ...] = ()
-    val: tuple[Path, ...] = ()
-    testdev: tuple[Path, ...] = ()
-    test: tuple[Path, ...] = ()
-    train_graphs: Path | None = None
-    val_graphs: Path | None = None
+    images: tuple[PathField, ...] = ()
+    train: tuple[PathField, ...] = ()
+    val: tuple[PathField, ...] = ()
+    testdev: tuple[PathField, ...] = ()
+    test: tuple[PathField, ...] = ()
+    train_graphs: PathField | None = None
+    val_graphs: PathField | None = None
 
 
 class DataSettings(Settings):
@@ -37,8 +38,8 @@ class DataSettings(Settings):
 
     visual_genome: VisualGenomeFiles | None = None
     gqa: GqaFiles | None = None
-    features: Path | None = None  # ready-made region features, in place of a detector
-    held_out: Path | None = None  # more image ids to keep out of training, one a line
+    features: PathField | None = None  # ready-made region features, in place of a detector
+    held_out: PathField | None = None  # more image ids to keep out of training, one a line
     images_per_shard: int = Field(1024, ge=1)  # of the graphs and questions
     max_reject_share: float = Field(0.1, ge=0, le=1)
 

@@ -9,9 +9,9 @@ from pathlib import Path, PurePosixPath
 import msgspec
 from msgspec import Struct
 
-from scenemill.locations import file_sizes, remove_tree
+from scenemill.io.files import read_json, write_json
+from scenemill.io.paths import listing, remove_tree, visible_files
 from scenemill.schema.errors import InputError
-from scenemill.store.files import read_json, write_json
 from scenemill.store.records import read_records
 from scenemill.store.shards import RECEIPTS, SCRATCH, FileRecord, Receipt
 
@@ -62,11 +62,11 @@ class Dataset:
         """Writes the manifest of the folder's shards and other files, and clears its scratch."""
         receipts = read_receipts(folder)
         files = {name: record for receipt in receipts for name, record in receipt.files.items()}
-        for name in map(PurePosixPath, file_sizes(folder).keys() - files.keys()):
+        for name in map(PurePosixPath, listing(folder).keys() - files.keys()):
             # A leading dot marks what an interrupted write left behind.
             ours = name.parts[0] in (RECEIPTS, SCRATCH, MANIFEST) or "/." in f"/{name}"
             if not ours:
-                files[str(name)] = FileRecord.of(folder / name)
+                files[str(name)] = FileRecord.of(folder / str(name))
         rows, counts = totals(receipts)
         files = dict(sorted(files.items()))
         manifest = Manifest(FORMAT_VERSION, files, dict(rows), dict(counts), figures, seconds)
@@ -91,7 +91,9 @@ class Dataset:
     def paths(self, table: str, suffix: str = ".parquet") -> list[Path]:
         """The shards of a table, in order. A table that was never written has none."""
         names = map(PurePosixPath, self.manifest.files)
-        return [self.folder / n for n in names if str(n.parent) == table and n.suffix == suffix]
+        return [
+            self.folder / str(n) for n in names if str(n.parent) == table and n.suffix == suffix
+        ]
 
     def records[T: Struct](self, table: str, kind: type[T]) -> Iterator[T]:
         """A table's records, with one shard in memory at a time."""
@@ -104,13 +106,13 @@ class Dataset:
 
     def missing_files(self) -> list[str]:
         """The files that are gone or have another size."""
-        sizes = file_sizes(self.folder)
+        sizes = {name: status.st_size for name, status in listing(self.folder).items()}
         return [name for name, file in self.manifest.files.items() if sizes.get(name) != file.size]
 
 
 def read_receipts(folder: Path) -> list[Receipt]:
     """The receipts of the shards finished so far."""
-    return [read_json(path, Receipt) for path in sorted((folder / RECEIPTS).glob("[!.]*.json"))]
+    return [read_json(path, Receipt) for path in visible_files(folder / RECEIPTS, ".json")]
 
 
 def totals(receipts: list[Receipt]) -> tuple[Counter[str], Counter[str]]:

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from msgspec import Struct, inspect
 
+from scenemill.io.paths import local
 from scenemill.schema.errors import InputError
 from scenemill.store.collector import collector_paused
 
@@ -60,7 +61,7 @@ def read_table(path: Path, columns: Sequence[str] | None = None) -> pa.Table:
     """Columns of one Parquet shard."""
     try:
         # Unlike pq.read_table, this does not import pyarrow's dataset module in every worker.
-        with pq.ParquetFile(path) as file:
+        with pq.ParquetFile(local(path)) as file:
             return file.read(columns)
     except MemoryError:  # Arrow's is one of its own exceptions too
         raise

@@ -12,13 +12,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from msgspec import Struct
 
+from scenemill.io.files import move_into_place, read_json, sha256, temporary_in, write_json
+from scenemill.io.paths import visible_files
+from scenemill.schema.counts import REJECTS, fate_key, reason_key
 from scenemill.schema.errors import InputError, Reject
-from scenemill.store.files import move_into_place, read_json, sha256, temporary_in, write_json
 from scenemill.store.records import to_table
 
 RECEIPTS = "receipts"
 SCRATCH = "scratch"
-REJECTS = "rejects"
 
 
 class FileRecord(Struct, frozen=True):
@@ -53,7 +54,7 @@ def receipt_path(folder: Path, shard: str) -> Path:
 
 def finished_shards(folder: Path) -> set[str]:
     """The names of the shards that have receipts."""
-    return {path.stem for path in (folder / RECEIPTS).glob("[!.]*.json")}
+    return {path.stem for path in visible_files(folder / RECEIPTS, ".json")}
 
 
 def intact_receipt(folder: Path, shard: str) -> Receipt | None:
@@ -119,11 +120,16 @@ class ShardWriter:
         """Writes records in the order of `key`, so that the rows do not depend on the runner."""
         self.write_table(table, to_table(sorted_by_unique_key(records, key, table), kind))
 
+    def count(self, unit: str, read: int) -> None:
+        """Notes how many images or questions were read, of which `rejects` were set aside."""
+        self.counts[fate_key(unit, "read")] = read
+        self.counts[fate_key(unit, "rejected")] = len(self.rejects)
+
     def finish(self) -> Receipt:
         """Moves the files into place and leaves the receipt."""
         if self.rejects:
             self.write_table(REJECTS, to_table(sorted(self.rejects), Reject))
-            self.counts.update(f"rejected: {reject.reason}" for reject in self.rejects)
+            self.counts.update(reason_key("rejected", reject.reason) for reject in self.rejects)
         files = {name: FileRecord.of(path) for name, path in sorted(self._pending.items())}
         for name, temporary in self._pending.items():
             move_into_place(temporary, self.folder / name)

@@ -3,6 +3,8 @@
 In ingest's tables, an image's record, graphs and questions share a shard name.
 """
 
+from typing import get_args
+
 from msgspec import Struct
 
 from scenemill.schema.graph import GraphSource
@@ -28,6 +30,10 @@ class ImageRecord(Struct, frozen=True, gc=False):
 def graphs(source: GraphSource, held_out: bool = False) -> str:
     """A table of `SceneGraph`s. Those of held-out images lie apart, so that none slips in."""
     return f"{'held_out_graphs' if held_out else 'graphs'}/{source}"
+
+
+OF_IMAGES = (IMAGES, *(graphs(s, held) for s in get_args(GraphSource) for held in (False, True)))
+"""The tables that have a row for an image."""
 
 
 def questions(split: Split) -> str:

@@ -78,7 +78,7 @@ def test_a_bad_file_gets_one_message(scenemill, questions, tmp_path, content, ca
 def test_init_keeps_a_recipe_that_was_edited(scenemill, tmp_path):
     (tmp_path / "train_questions.json").write_text("{}")
     (tmp_path / "r.toml").write_text("# mine")
-    assert "exists" in scenemill(
+    assert "--force" in scenemill(
         "init", "--gqa", tmp_path, "--out", tmp_path / "r.toml", fails=True
     )
     assert (tmp_path / "r.toml").read_text() == "# mine"

@@ -5,10 +5,10 @@ import typer
 from typer.testing import CliRunner
 
 from scenemill.cli.oracle import oracle
+from scenemill.io.files import write_json
 from scenemill.schema.errors import InputError
 from scenemill.schema.vocabulary import Ontology
-from scenemill.sources.predictions import read_predictions
-from scenemill.store.files import write_json
+from scenemill.sources.gqa.predictions import read_predictions
 from scenemill.train.fol.job import MOST_OBJECTS
 
 DOG = {"name": "dogs", "x": 0, "y": 0, "w": 5, "h": 5}
@@ -63,7 +63,7 @@ def test_hypernyms_come_from_the_ontology_and_never_from_ids(tmp_path):
         ({"1": question("dog", image="8")}, "out.json", "1: no scene graph: image 8"),
         ({"1": {"question": "Why?", "imageId": "7"}}, "out.json", "1: no program"),
         ({}, "out.json", "q.json"),
-        ({"1": question("dog")}, "q.json", "already holds something else"),
+        ({"1": question("dog")}, "q.json", "is or holds the input"),
     ],
 )
 def test_bad_input_gets_a_message_and_no_output(tmp_path, questions, out, message):

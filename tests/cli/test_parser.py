@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from scenemill.pipelines.parsed_file import PARSED, ParsedQuestion
+from scenemill.pipelines.parsing.questions import PARSED, ParsedQuestion
 from scenemill.schema.program import describe
 from scenemill.store.dataset import Dataset
 
@@ -73,5 +73,4 @@ def test_parse_needs_no_programs(scenemill, trained, tmp_path):
 
 def test_train_leaves_a_folder_of_other_files_alone(scenemill, tmp_path):
     path = write(tmp_path / "q.json", [choice("dog")])
-    message = scenemill("parser", "train", path, "--out", tmp_path, fails=True)
-    assert message.endswith("already holds something else; name a new folder")
+    assert "holds the input" in scenemill("parser", "train", path, "--out", tmp_path, fails=True)

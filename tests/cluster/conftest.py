@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from scenemill.pipelines.run_folder import RunFolder
+from scenemill.pipelines.run.folder import RunFolder
 
 BIN = Path(sys.executable).parent
 
@@ -93,6 +93,7 @@ class Servers:
     def s3(self, monkeypatch, host="127.0.0.1"):
         """SeaweedFS with an empty `s3://bucket`, and an environment that leads only to it."""
         import boto3
+        from s3fs import S3FileSystem
 
         self.require("weed")
         ports = iter(self.free_ports(8))
@@ -111,6 +112,8 @@ class Servers:
             "no_proxy": host,
         }
         self.environment |= settings
+        self.s3_settings = settings
+        S3FileSystem.clear_instance_cache()  # those hold an earlier server's address
         for name, value in settings.items():
             monkeypatch.setenv(name, value)
         (self.folder / "weed").mkdir()
@@ -131,6 +134,16 @@ class Servers:
 def servers(tmp_path):
     with ExitStack() as stack:
         yield Servers(stack, tmp_path)
+
+
+@pytest.fixture(scope="module")
+def shared_s3(tmp_path_factory):
+    """The environment of one S3 server for a whole module, since it takes long to start."""
+    with ExitStack() as stack:
+        servers = Servers(stack, tmp_path_factory.mktemp("s3"))
+        with pytest.MonkeyPatch.context() as patch:
+            servers.s3(patch)
+        yield servers.s3_settings
 
 
 @pytest.fixture(scope="session")

@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from scenemill.pipelines.run_folder import RunFolder
+from scenemill.pipelines.run.folder import RunFolder
 
 SCENEMILL = Path(sys.executable).with_name("scenemill")
 BEAM_STAGES = ("ingest", "scenes", "programs", "shards", "vocabulary", "audit")

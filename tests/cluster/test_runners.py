@@ -1,6 +1,7 @@
 """Every runner writes the rows that one local process does."""
 
 import ast
+import json
 import os
 import shutil
 import subprocess
@@ -13,8 +14,8 @@ import numpy as np
 import pytest
 
 import scenemill.pipelines
-from scenemill.pipelines.beam_tasks import add_tasks
-from scenemill.pipelines.run_folder import RunFolder
+from scenemill.pipelines.engine.beam import add_tasks
+from scenemill.pipelines.run.folder import RunFolder
 from scenemill.store.scenes import SceneStore
 
 EXACT_STAGES = ("ingest", "audit", "vocabulary", "programs", "shards")
@@ -123,7 +124,16 @@ def test_dask_workers_that_share_only_s3(
     assert_same_rows(servers.folder / "run", *settings, recipe=recipe)
     assert "match" in scenemill("verify", servers.folder / "run")
     keys = [item["Key"] for item in s3.list_objects_v2(Bucket="bucket", Prefix="cache")["Contents"]]
-    assert not [key for key in keys if "/scratch/" in key or key.endswith(".lock")]
+    assert not [key for key in keys if "/scratch/" in key or "/.lease/" in key]
+
+
+def test_a_cluster_workers_message_reaches_the_user(scenemill, servers, tmp_path, trained_run):
+    questions = json.loads(next(trained_run.sample.rglob("val_*questions.json")).read_text())
+    (tmp_path / "q.json").write_text(json.dumps(questions)[:-1] + ', "last": {"a": 1 2}}')
+    flags = ["--", "--runner=dask", f"--dask_client_address={servers.dask()}"]
+    command = ["parser", "parse", tmp_path / "q.json", "--out", tmp_path / "out", "--model"]
+    message = scenemill(*command, trained_run.folder / "outputs/parser", *flags, fails=True)
+    assert message.startswith(f"error: {tmp_path / 'q.json'}: JSON is malformed")
 
 
 WRONG_ON_DASK = {
@@ -134,7 +144,6 @@ WRONG_ON_DASK = {
 
 
 def test_no_pipeline_uses_a_pattern_that_the_dask_runner_gets_wrong():
-    builders = ("runners", "local_workers", "beam_tasks")
     for path in Path(scenemill.pipelines.__file__).parent.rglob("*.py"):
         nodes = list(ast.walk(ast.parse(path.read_text())))
         names = {
@@ -142,9 +151,9 @@ def test_no_pipeline_uses_a_pattern_that_the_dask_runner_gets_wrong():
         }
         assert not names & WRONG_ON_DASK, path
         # Pipelines are built in one place, which keeps them to one sink.
-        assert "Pipeline" not in names or path.stem in builders, path
+        assert "Pipeline" not in names or path.stem == "beam", path
     pipeline = beam.Pipeline("FnApiRunner")
-    add_tasks(pipeline, [print, print])
+    add_tasks(pipeline, "step", [print, print], Path())
     parts = pipeline.to_runner_api().components
     consumed = [name for step in parts.transforms.values() for name in step.inputs.values()]
     assert len(set(parts.pcollections) - set(consumed)) == 1

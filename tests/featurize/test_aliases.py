@@ -1,6 +1,6 @@
-from scenemill.featurize.aliases import lemma_aliases
-from scenemill.featurize.lemmas import name_lemma, relation_lemma
-from scenemill.featurize.nouns import lexicon
+from scenemill.featurize.vocabulary.aliases import lemma_aliases
+from scenemill.featurize.vocabulary.lemmas import name_lemma, relation_lemma
+from scenemill.featurize.vocabulary.nouns import lexicon
 from scenemill.sources.vocabularies import read_synonyms
 
 

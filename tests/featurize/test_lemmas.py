@@ -6,8 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scenemill.featurize.lemmas import attribute_lemma, name_colors, name_lemma, relation_lemma
-from scenemill.featurize.nouns import lexicon
+from scenemill.featurize.vocabulary.lemmas import (
+    attribute_lemma,
+    name_colors,
+    name_lemma,
+    relation_lemma,
+)
+from scenemill.featurize.vocabulary.nouns import lexicon
 
 LEMMATIZERS = (name_lemma, attribute_lemma, relation_lemma)
 
@@ -102,7 +107,7 @@ def test_irregular_plurals_settle():
 
 def test_lemmas_import_neither_spacy_nor_torch():
     code = (
-        "import sys; from scenemill.featurize.lemmas import name_lemma;"
+        "import sys; from scenemill.featurize.vocabulary.lemmas import name_lemma;"
         "print(name_lemma('mice'), {'spacy', 'torch'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "mouse set()\n"

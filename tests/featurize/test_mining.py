@@ -1,7 +1,7 @@
 import json
 
-from scenemill.featurize.mining import mine_ontology
-from scenemill.featurize.ontology import read_ontology
+from scenemill.featurize.vocabulary.mining import mine_ontology
+from scenemill.featurize.vocabulary.ontology import read_ontology
 from scenemill.schema.graph import Relation, SceneGraph, SceneObject
 from scenemill.schema.question import GqaStep, Question
 

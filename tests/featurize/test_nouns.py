@@ -1,4 +1,4 @@
-from scenemill.featurize import nouns
+from scenemill.featurize.vocabulary import nouns
 
 
 def test_the_tables_are_those_that_spacy_loads():

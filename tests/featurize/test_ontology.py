@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scenemill.featurize.ontology import close_hypernyms, read_ontology, relation_type
+from scenemill.featurize.vocabulary.ontology import close_hypernyms, read_ontology, relation_type
+from scenemill.io.files import write_json
 from scenemill.schema.errors import InputError
-from scenemill.store.files import write_json
 
 FILES = {
     "objects.txt": "Wrens,3,bird,P,b:small\n\nyak,2,S,animal\nlatch,4,x,S\nbird,9,bird,S\nmat,1\n",

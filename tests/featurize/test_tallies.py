@@ -3,10 +3,10 @@ from collections import Counter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scenemill.featurize import tallies
+from scenemill.featurize.vocabulary import tallies
 from scenemill.schema.graph import SceneGraph, SceneObject
 from scenemill.schema.question import GqaStep, Question
-from scenemill.sources.gqa_steps import parse_step
+from scenemill.sources.gqa.steps import parse_step
 from scenemill.store.records import to_table
 
 STEPS = [

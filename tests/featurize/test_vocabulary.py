@@ -3,13 +3,13 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scenemill.featurize.settings import VocabularySettings
 from scenemill.featurize.vocabulary import (
     attribute_column,
     build_vocabulary,
     class_column,
     relation_column,
 )
+from scenemill.featurize.vocabulary.settings import VocabularySettings
 from scenemill.schema.vocabulary import NULL, UNKNOWN
 
 NAMES = {"dogs": 5, "dog": 2, "a black dog": 1, "glass": 3, "glasses": 3, "yak": 1}

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
-from scenemill.featurize.settings import WordVectorSettings
-from scenemill.featurize.word_vectors import word_vectors
+from scenemill.featurize.vocabulary.settings import WordVectorSettings
+from scenemill.featurize.vocabulary.word_vectors import word_vectors
 from scenemill.schema.errors import InputError
 
 GLOVE = "light 3 4\nblue 5 0\nblue sky 9 9\nunused 70 70\n"

@@ -3,7 +3,7 @@ import re
 import pytest
 from msgspec.structs import replace
 
-from scenemill.featurize.lemmas import name_lemma
+from scenemill.featurize.vocabulary.lemmas import name_lemma
 from scenemill.parse.gqa import convert
 from scenemill.schema.program import ProgramError, describe
 from scenemill.schema.question import GqaStep

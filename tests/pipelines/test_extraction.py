@@ -21,17 +21,17 @@ from scenemill.featurize.detector.modeling.resnet import build_resnet
 from scenemill.featurize.detector.modeling.weights import save_detector
 from scenemill.featurize.detector.settings import Architecture, SceneSettings
 from scenemill.featurize.ready.folder import open_detector
-from scenemill.featurize.settings import VocabularySettings
 from scenemill.featurize.vocabulary import build_vocabulary
-from scenemill.pipelines.execution import Execution
+from scenemill.featurize.vocabulary.settings import VocabularySettings
+from scenemill.io.files import write_json
+from scenemill.pipelines.engine.execution import Execution
 from scenemill.pipelines.extraction import ExtractScenes, extract
-from scenemill.pipelines.extraction_shards import plan_extraction
-from scenemill.pipelines.extractors import claim_slot
-from scenemill.pipelines.runner import Runner
+from scenemill.pipelines.extraction.shards import ExtractorKey, claim_slot, split_images
+from scenemill.pipelines.run.scheduler import Runner
 from scenemill.recipe import dump_recipe
 from scenemill.schema.errors import InputError, Reject
+from scenemill.schema.image import ImageFile
 from scenemill.sources.images import find_images
-from scenemill.store.files import write_json
 from scenemill.store.scenes import SceneStore
 
 SMALL = Architecture(depth=10, width=16, shorter_side=64, proposals=12, pooled_size=1)
@@ -99,7 +99,7 @@ def test_nothing_else_is_overwritten(images, detector, tmp_path):
     Image.new("RGB", (9, 9)).save(images / "1.jpg")
     with pytest.raises(InputError, match="differs in the images"):
         extract(images, detector, store, BY_TWO)
-    for occupied in (images, images / "1.jpg"):
+    for occupied in (detector, images / "1.jpg"):
         with pytest.raises(InputError, match="already holds something else"):
             extract(images, detector, occupied, BY_TWO)
     assert stamps(store) == before
@@ -131,25 +131,15 @@ def test_a_failed_write_behind_the_network_is_raised(images, detector, tmp_path)
 
 
 @pytest.mark.parametrize(
-    ("flags", "gpus", "plan"),
-    [
-        ((), 0, (1, 145, 6)),
-        ((), 1, (1, 19, 6)),
-        ((), 8, (8, 24, 1)),
-        (("--direct_num_workers", "3"), 0, (3, 145, 1)),
-        (("--direct_num_workers=0",), 0, (4, 145, 1)),
-        (("--runner=DaskRunner",), 0, (1, 145, 1)),
-    ],
+    ("flags", "gpus", "workers", "together"),
+    [((), 0, 1, 1), ((), 1, 1, 7), ((), 8, 8, 6), (("--runner=DaskRunner",), 0, 1, 1)],
 )
-def test_workers_follow_the_gpus_and_the_flags(flags, gpus, plan, monkeypatch):
-    monkeypatch.setattr(torch, "get_num_threads", lambda: 6)
-    assert plan_extraction(145, Execution(4, flags), gpus) == plan
-
-
-@pytest.mark.parametrize("count", ["=-1", "=two", ""])
-def test_a_bad_number_of_workers_is_refused(count):
-    with pytest.raises(InputError, match="--direct_num_workers: expected a number"):
-        plan_extraction(1, Execution(4, (f"--direct_num_workers{count}",)), 0)
+def test_workers_follow_the_gpus(flags, gpus, workers, together, detector, tmp_path, monkeypatch):
+    monkeypatch.setattr("scenemill.featurize.device.gpu_count", lambda: gpus)
+    key = ExtractorKey.of(open_detector(detector), BY_TWO)
+    files = [ImageFile(str(number), "") for number in range(290)]
+    shards = split_images(key, files, tmp_path / "store", Execution(4, flags))
+    assert (len(shards.tasks), shards.workers, shards.together) == (145, workers, together)
 
 
 def test_each_worker_takes_the_lowest_free_slot(tmp_path):

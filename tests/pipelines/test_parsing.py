@@ -9,13 +9,15 @@ from apache_beam.testing.util import assert_that, equal_to
 from scenemill.parse.seq2graph.lexicon import Lexicon
 from scenemill.parse.seq2graph.parser import Parser
 from scenemill.parse.seq2graph.settings import Architecture
-from scenemill.pipelines import parsed_file
-from scenemill.pipelines.execution import Execution
-from scenemill.pipelines.parsed_file import PARSED, parse_file
+from scenemill.pipelines.engine import jobs
+from scenemill.pipelines.engine.execution import Execution
 from scenemill.pipelines.parsing import ParsedQuestion, ParseQuestions
+from scenemill.pipelines.parsing import questions as parsed_file
+from scenemill.pipelines.parsing.questions import PARSED, parse_file
+from scenemill.schema.counts import REJECTS
 from scenemill.schema.errors import InputError, Reject
 from scenemill.schema.question import ProgramQuestion, Question
-from scenemill.store.shards import REJECTS, ShardWriter, receipt_path
+from scenemill.store.shards import ShardWriter, receipt_path
 
 TEXTS = {f"{n:02d}": f"Is the thing{n} {'very ' * (n % 3)}red?" for n in range(30)}
 ALONE = Execution(workers=1)
@@ -31,7 +33,7 @@ def save_parser(folder, seed=0):
 @pytest.fixture
 def paths(tmp_path, monkeypatch):
     monkeypatch.setattr(parsed_file, "_SPAN_BYTES", 500)
-    monkeypatch.setattr(parsed_file, "_FEW_QUESTIONS", 0)
+    monkeypatch.setattr(parsed_file, "_QUESTIONS_A_SECOND", 0.1)
     records = {key: {"question": text, "imageId": "1"} for key, text in TEXTS.items()}
     records |= {"empty": {"question": "?", "imageId": "1"}, "broken": {}}
     (tmp_path / "q.json").write_text(json.dumps(records))
@@ -112,17 +114,17 @@ def test_a_wrong_file_leaves_no_folder(paths, content, message):
 
 def test_a_gpu_is_shared_by_few_workers_however_many_cores_there_are(paths, monkeypatch):
     save_parser(paths[1])
-    asked, write_shards = [], parsed_file.write_shards
+    asked = []
 
-    def alone(title, out, tasks, execution, parallel):
-        asked.append(execution.workers)
-        return write_shards(title, out, tasks, ALONE)
+    def alone(step, calls, workers, on_beam):
+        asked.append(workers)
+        jobs.run_here(step, iter(calls), on_beam)
 
     monkeypatch.setattr(parsed_file, "gpu_count", lambda: 1)
-    monkeypatch.setattr(parsed_file, "write_shards", alone)
-    monkeypatch.setattr(torch, "set_num_threads", lambda threads: None)
+    monkeypatch.setattr(parsed_file, "_WORKERS_ON_A_GPU", 2)
+    monkeypatch.setattr(jobs, "run_in_pool", alone)
     parse_file(*paths, Execution(workers=64))
-    assert asked == [4]
+    assert asked == [2]
 
 
 def test_the_transform_fits_into_another_pipeline(tmp_path):

@@ -7,7 +7,7 @@ import pytest
 import torch
 from safetensors.torch import save_file
 
-from scenemill.pipelines.runner import Runner
+from scenemill.pipelines.run.scheduler import Runner
 from scenemill.schema.errors import InputError
 
 RANDOM = {"pretrained": ""}
@@ -90,6 +90,7 @@ def test_questions_without_images_stop_the_run_after_ingest(gqa, tmp_path, gone,
 
 def test_as_many_missing_images_as_the_recipe_allows_pass(gqa, tmp_path):
     (gqa.folder / "images" / "2.jpg").unlink()
+    gqa.write("train_sceneGraphs.json", {str(number): gqa.graph(number) for number in (1, 3, 4)})
     recipe = gqa.recipe({"max_reject_share": 0.2}, scenes=GOLD)
     counts = Runner(recipe, tmp_path / "run").run("shards")[-1].output.manifest.counts
     assert counts["rejected: no scene"] == 1

@@ -2,8 +2,8 @@ import zipfile
 
 import pytest
 
-from scenemill.pipelines.execution import Execution
-from scenemill.pipelines.program_file import convert_file
+from scenemill.pipelines.engine.execution import Execution
+from scenemill.pipelines.parsing.programs import convert_file
 from scenemill.schema.errors import InputError
 
 

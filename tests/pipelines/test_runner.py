@@ -3,14 +3,14 @@ import shutil
 import pytest
 from filelock import FileLock
 
-from scenemill.pipelines.checksums import Checksums
-from scenemill.pipelines.execution import Execution
-from scenemill.pipelines.fingerprints import Fingerprinter
+from scenemill.pipelines.engine.execution import Execution
 from scenemill.pipelines.graph import STAGES
-from scenemill.pipelines.runner import Runner
-from scenemill.pipelines.verification import verify_folder
+from scenemill.pipelines.run.fingerprints import Fingerprinter
+from scenemill.pipelines.run.folder import verify_folder
+from scenemill.pipelines.run.scheduler import Runner
 from scenemill.recipe import Recipe, dump_recipe, load_recipe
 from scenemill.schema.errors import InputError
+from scenemill.sources.checksums import Checksums
 from scenemill.sources.discovery import find_gqa
 from scenemill.sources.settings import DataSettings
 
@@ -110,7 +110,7 @@ def test_work_in_this_process_equals_beams(gqa, tmp_path):
     ("flag", "cause"),
     [
         ("--direct_workers=2", "--direct_workers: not a flag"),
-        ("--direct_num_workers=two", "invalid int value: 'two'"),
+        ("--direct_num_workers=two", "expected a number"),
         ("--runner=Nowhere", "Unexpected pipeline runner: Nowhere"),
     ],
 )

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
+from scenemill.io.files import read_json
 from scenemill.schema.errors import InputError
 from scenemill.schema.vocabulary import NULL, UNKNOWN, Labels
-from scenemill.store.files import read_json
 
 
 @pytest.mark.parametrize(

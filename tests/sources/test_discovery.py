@@ -26,7 +26,7 @@ def test_gqa_is_found_in_its_zips_and_balanced_questions_are_chosen(tmp_path):
     assert files.testdev == (questions / "testdev_balanced_questions.json",)
     assert files.test == (questions / "test_all_questions.json",)
     assert files.val_graphs == tmp_path / "sceneGraphs.zip" / "val_sceneGraphs.json"
-    assert find_any([tmp_path]).gqa.train == (questions / unbalanced,)
+    assert find_any([tmp_path]).gqa == files
 
 
 def test_an_unpacked_file_is_chosen_over_the_zip_beside_it(tmp_path):

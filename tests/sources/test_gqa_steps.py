@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scenemill.schema.program import ProgramError
-from scenemill.sources.gqa_steps import StepSpelling as S
-from scenemill.sources.gqa_steps import parse_step
+from scenemill.sources.gqa.steps import StepSpelling as S
+from scenemill.sources.gqa.steps import parse_step
 
 
 @pytest.mark.parametrize(

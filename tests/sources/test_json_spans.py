@@ -108,7 +108,7 @@ def test_a_bad_packed_file_is_refused_before_it_is_unpacked(tmp_path):
     (tmp_path / "a.json.gz").write_bytes(gzip.compress(b"[" * (4 << 20)))
     with pytest.raises(InputError, match="nested more than"):
         plan_spans(tmp_path / "a.json.gz", "array", tmp_path / "unpacked")
-    assert (tmp_path / "unpacked").stat().st_size == 0
+    assert [path.name for path in tmp_path.iterdir()] == ["a.json.gz"]
 
 
 def test_a_long_list_of_numbers_is_refused_unparsed(path):

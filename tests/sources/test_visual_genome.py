@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import ExifTags, Image
 
-from scenemill.featurize.lemmas import name_lemma
+from scenemill.featurize.vocabulary.lemmas import name_lemma
 from scenemill.schema.errors import InputError, Reject
 from scenemill.schema.graph import Relation, SceneObject
 from scenemill.schema.image import ImageFile

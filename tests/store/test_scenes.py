@@ -6,12 +6,12 @@ import pyarrow.parquet as pq
 import pytest
 from torch.utils.data import DataLoader
 
+from scenemill.io.files import write_json
 from scenemill.schema.errors import InputError
 from scenemill.schema.scene import Scene
-from scenemill.store import box_table
 from scenemill.store.dataset import Dataset
-from scenemill.store.files import write_json
 from scenemill.store.scenes import LAYOUT, SceneLayout, SceneStore, write_scenes
+from scenemill.store.scenes import parquet as box_table
 from scenemill.store.shards import ShardWriter
 
 

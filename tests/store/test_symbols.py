@@ -7,8 +7,8 @@ from scenemill.schema.scene import Scene
 from scenemill.schema.vocabulary import NULL, UNKNOWN, Labels, Vocabulary
 from scenemill.store.dataset import Dataset
 from scenemill.store.scenes import SceneStore, describe_store, write_scenes
+from scenemill.store.scenes.symbols import dense_form, likeliest, top_form
 from scenemill.store.shards import ShardWriter
-from scenemill.store.symbols import dense_form, likeliest, top_form
 
 
 def vocabulary(*sizes):

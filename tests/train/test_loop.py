@@ -9,6 +9,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from torch import nn
 
 from scenemill.schema.errors import InputError
+from scenemill.train.checkpoint import _step
 from scenemill.train.loop import Training, fit, shuffled_batches, warmup_then_linear_decay
 
 
@@ -57,6 +58,16 @@ def test_a_signal_leaves_a_checkpoint_of_its_step(number, ending, tmp_path):
         fit(training(die_at=17, by=number, checkpoint_seconds=1e9), tmp_path / "stopped")
     assert signal.getsignal(number) == handler
     assert fit(resumed, tmp_path / "stopped") == fit(whole, tmp_path / "whole")
+
+
+def test_with_the_latest_checkpoint_lost_the_one_before_serves(tmp_path):
+    expected = fit(training(), tmp_path / "whole")
+    with pytest.raises(KeyboardInterrupt):
+        fit(training(die_at=17), scratch := tmp_path / "scratch")
+    older, latest = sorted(scratch.glob("checkpoint*"), key=_step)
+    assert _step(latest) == _step(older) + 1
+    latest.write_bytes(b"half an upload")
+    assert fit(training(die_at=3), scratch) == expected
 
 
 def test_a_damaged_checkpoint_is_named(tmp_path):

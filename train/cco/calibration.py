@@ -4,9 +4,9 @@ import torch
 from torch import Tensor, nn
 
 from scenemill.schema.program import Operation
-from scenemill.train.reasoner.concepts import ConceptTable
-from scenemill.train.reasoner.directions import TEMPERATURE
-from scenemill.train.reasoner.encoding import OPERATIONS
+from scenemill.train.reasoner.concepts.encoding import OPERATIONS
+from scenemill.train.reasoner.concepts.table import ConceptTable
+from scenemill.train.reasoner.modeling.concept_embeddings import TEMPERATURE
 
 MOST_WEIGHT = 1.4
 

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from scenemill.train.reasoner.concepts import ConceptTable
-from scenemill.train.reasoner.ties import LabelTies, strength
+from scenemill.train.reasoner.concepts.table import ConceptTable
+from scenemill.train.reasoner.modeling.label_priors import LabelTies, strength
 
 
 class SceneEvidence(nn.Module):

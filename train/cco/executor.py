@@ -7,13 +7,13 @@ from scenemill.schema.program import SIGNATURES, Operation
 from scenemill.store.examples import Column, Programs
 from scenemill.train.cco.model import Cco
 from scenemill.train.cco.steps import Steps, prepare_steps
-from scenemill.train.reasoner.concepts import FIRST_COMMON, NONE
-from scenemill.train.reasoner.encoding import OPERATIONS, lacking
-from scenemill.train.reasoner.model import RULED_OUT, Outcome
-from scenemill.train.reasoner.placement import placements
+from scenemill.train.reasoner.concepts.encoding import OPERATIONS, lacking
+from scenemill.train.reasoner.concepts.table import FIRST_COMMON, NONE
+from scenemill.train.reasoner.modeling.base import RULED_OUT, Outcome
+from scenemill.train.reasoner.modeling.label_priors import strength
+from scenemill.train.reasoner.modeling.placement import placements
+from scenemill.train.reasoner.modeling.tensors import unit, upload
 from scenemill.train.reasoner.scenes import SceneBatch
-from scenemill.train.reasoner.tensors import unit, upload
-from scenemill.train.reasoner.ties import strength
 
 
 def execute(model: Cco, programs: Programs, scenes: SceneBatch) -> Outcome:

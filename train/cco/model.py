@@ -7,10 +7,14 @@ from scenemill.schema.program import POSITIONS, Operation
 from scenemill.store.scenes import SceneLayout
 from scenemill.train.cco.calibration import Likeness
 from scenemill.train.cco.evidence import SceneEvidence
-from scenemill.train.reasoner.concepts import COMMON_CATEGORIES, RELATION_CATEGORIES, ConceptTable
-from scenemill.train.reasoner.encoding import OPERATIONS
-from scenemill.train.reasoner.model import Reasoner
-from scenemill.train.reasoner.reading import ProgramReader
+from scenemill.train.reasoner.concepts.encoding import OPERATIONS
+from scenemill.train.reasoner.concepts.table import (
+    COMMON_CATEGORIES,
+    RELATION_CATEGORIES,
+    ConceptTable,
+)
+from scenemill.train.reasoner.modeling.base import Reasoner
+from scenemill.train.reasoner.modeling.program_lstm import ProgramReader
 from scenemill.train.reasoner.settings import ReasonerSettings
 
 _OPEN_GATE = 4.0

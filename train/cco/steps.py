@@ -10,11 +10,11 @@ from scenemill.schema.program import Operation
 from scenemill.store.examples import Column, Programs
 from scenemill.train.cco.calibration import step_weights
 from scenemill.train.cco.model import Cco
-from scenemill.train.reasoner.concepts import COMMON_CATEGORIES
-from scenemill.train.reasoner.encoding import OPERATIONS, subjects_of
+from scenemill.train.reasoner.concepts.encoding import OPERATIONS, subjects_of
+from scenemill.train.reasoner.concepts.table import COMMON_CATEGORIES
+from scenemill.train.reasoner.modeling.tensors import upload
 from scenemill.train.reasoner.plan import Group, plan_steps
 from scenemill.train.reasoner.scenes import SceneBatch
-from scenemill.train.reasoner.tensors import upload
 
 _WITHOUT_OBJECTS = (Operation.EXIST, Operation.INTERSECT, Operation.UNION)
 

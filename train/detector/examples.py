@@ -10,11 +10,11 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from scenemill.ahead import run_ahead
 from scenemill.featurize.annotations import PADDING, Annotation
 from scenemill.featurize.detector.images import Images
 from scenemill.featurize.detector.inference.batching import read_for
 from scenemill.featurize.device import default_device
+from scenemill.io.prefetch import run_ahead
 from scenemill.schema.errors import Reject
 from scenemill.schema.image import ImageFile
 from scenemill.schema.vocabulary import UNKNOWN, Labels, Vocabulary

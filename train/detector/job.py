@@ -13,9 +13,9 @@ from scenemill.featurize.detector.modeling.rcnn import Detector
 from scenemill.featurize.detector.modeling.trunk import Trunk
 from scenemill.featurize.detector.modeling.weights import save_detector
 from scenemill.featurize.device import default_device
+from scenemill.io.files import write_json
 from scenemill.schema.errors import Reject
 from scenemill.schema.vocabulary import Vocabulary
-from scenemill.store.files import write_json
 from scenemill.train import distributed
 from scenemill.train.detector.accumulation import Accumulator
 from scenemill.train.detector.examples import Batch, Examples, Targets

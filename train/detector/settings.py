@@ -1,12 +1,12 @@
 """The recipe's [detector]."""
 
-from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from scenemill.featurize.detector.settings import Architecture
 from scenemill.featurize.ready.settings import ReadyDetector
+from scenemill.io.fields import PathField
 from scenemill.schema.settings import SPEED_ONLY, Settings
 
 
@@ -16,7 +16,9 @@ class DetectorTraining(Settings):
     ready: ReadyDetector | None = None  # in place of the training, and of all below
     architecture: Architecture = Architecture()
     pretrained: str = "timm/resnet101.tv_in1k"  # on the Hugging Face hub; "" for random weights
-    pretrained_file: Path | None = None  # a ResNet in safetensors, used in place of `pretrained`
+    pretrained_file: PathField | None = (
+        None  # a ResNet in safetensors, used in place of `pretrained`
+    )
     steps: int = Field(90_000, ge=1, le=10**9)
     batch_size: int = Field(16, ge=1, le=10**6)
     optimizer: Literal["sgd", "adamw"] = "sgd"

@@ -4,6 +4,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
+from scenemill.display.tables import html_table
 from scenemill.schema.graph import Box
 from scenemill.schema.program import Program, describe
 from scenemill.schema.scene import Scene
@@ -40,6 +41,13 @@ class Explanation(Struct):
     program: str
     confidence: float  # the parser's probability of that program
     steps: list[ExplainedStep]
+
+    def _repr_html_(self) -> str:
+        rows = [
+            (step.number, step.step, ", ".join(f"{b.label} {b.share:.0%}" for b in step.boxes))
+            for step in self.steps
+        ]
+        return html_table(f"{self.question} → {self.answer}", ("", "step", "best boxes"), rows)
 
 
 def explain(

@@ -6,9 +6,9 @@ import numpy as np
 
 from scenemill.schema.errors import InputError
 from scenemill.schema.graph import Box
-from scenemill.sources.answer_key import AnswerKey
-from scenemill.sources.attentions import Attention, read_attentions, read_named_objects
 from scenemill.sources.gqa import GRAPHS
+from scenemill.sources.gqa.answer_key import AnswerKey
+from scenemill.sources.gqa.attentions import Attention, read_attentions, read_named_objects
 
 Regions = dict[str, Box]
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from scenemill.schema.errors import InputError
-from scenemill.sources.answer_key import AnswerKey
+from scenemill.sources.gqa.answer_key import AnswerKey
 
 
 class Marks:

@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Sequence
 
-from scenemill.featurize.lemmas import name_lemma
+from scenemill.featurize.vocabulary.lemmas import name_lemma
 from scenemill.parse.gqa import convert
 from scenemill.schema.program import Operation, Program, ProgramError, to_tree
 from scenemill.schema.question import GqaStep
-from scenemill.sources.gqa_steps import parse_step, without_ids
+from scenemill.sources.gqa.steps import parse_step, without_ids
 
 REMOVABLE = (Operation.FILTER, Operation.RELATE_S, Operation.RELATE_O, Operation.RELATE_AE)
 

@@ -9,11 +9,11 @@ from scenemill.train.fol.logic import Calibration, Choice, evaluate
 from scenemill.train.fol.model import Fol, calibrated
 from scenemill.train.fol.neural import NeuralOracle
 from scenemill.train.fol.probability import log_not
-from scenemill.train.reasoner.concepts import COMMON_CATEGORIES, FIRST_COMMON, NONE
-from scenemill.train.reasoner.encoding import subjects_of
-from scenemill.train.reasoner.model import RULED_OUT, Outcome
+from scenemill.train.reasoner.concepts.encoding import subjects_of
+from scenemill.train.reasoner.concepts.table import COMMON_CATEGORIES, FIRST_COMMON, NONE
+from scenemill.train.reasoner.modeling.base import RULED_OUT, Outcome
+from scenemill.train.reasoner.modeling.tensors import upload
 from scenemill.train.reasoner.scenes import SceneBatch
-from scenemill.train.reasoner.tensors import upload
 
 
 def execute(model: Fol, programs: Programs, scenes: SceneBatch) -> Outcome:

@@ -8,7 +8,12 @@ from functools import cached_property
 
 import numpy as np
 
-from scenemill.featurize.lemmas import attribute_lemma, name_colors, name_lemma, relation_lemma
+from scenemill.featurize.vocabulary.lemmas import (
+    attribute_lemma,
+    name_colors,
+    name_lemma,
+    relation_lemma,
+)
 from scenemill.schema.graph import SceneGraph
 from scenemill.schema.program import NAME, POSITIONS, SCENE
 from scenemill.schema.spellings import ASKED_AS, COMPARATIVES

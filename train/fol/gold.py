@@ -8,8 +8,8 @@ from torch import Tensor
 
 from scenemill.schema.program import NAME, Program
 from scenemill.train.fol.facts import FALSE, TRUE, Facts
-from scenemill.train.reasoner.concepts import COMMON_CATEGORIES, NONE
-from scenemill.train.reasoner.encoding import Codes
+from scenemill.train.reasoner.concepts.encoding import Codes
+from scenemill.train.reasoner.concepts.table import COMMON_CATEGORIES, NONE
 
 
 class GoldOracle:

@@ -1,6 +1,6 @@
 """Attributes that a name implies. Graphs do not say that a boy is young, but questions ask."""
 
-from scenemill.featurize.nouns import words
+from scenemill.featurize.vocabulary.nouns import words
 
 GENDERS = {"he": "male", "she": "female"}
 _BEARERS = {

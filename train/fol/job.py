@@ -8,9 +8,10 @@ from pathlib import Path
 import pyarrow as pa
 from msgspec import Struct, field
 
-from scenemill.featurize.lemmas import name_lemma
-from scenemill.featurize.mining import ontology_from_tallies
-from scenemill.featurize.tallies import add_up, tally_questions
+from scenemill.featurize.vocabulary.lemmas import name_lemma
+from scenemill.featurize.vocabulary.mining import ontology_from_tallies
+from scenemill.featurize.vocabulary.tallies import add_up, tally_questions
+from scenemill.io.files import replacing
 from scenemill.parse.gqa import convert
 from scenemill.schema.errors import InputError, Reject
 from scenemill.schema.graph import SceneGraph
@@ -18,9 +19,8 @@ from scenemill.schema.program import ProgramError
 from scenemill.schema.question import GqaStep, Question
 from scenemill.schema.vocabulary import Ontology
 from scenemill.sources.gqa import read_graphs, read_questions
-from scenemill.sources.gqa_steps import without_ids
-from scenemill.sources.predictions import write_predictions
-from scenemill.store.files import replacing
+from scenemill.sources.gqa.predictions import write_predictions
+from scenemill.sources.gqa.steps import without_ids
 from scenemill.store.records import to_table
 from scenemill.train.fol.perfect import NO_ANSWER, Problem, answer
 

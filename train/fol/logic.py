@@ -13,10 +13,10 @@ from torch import Tensor
 from scenemill.schema.program import SIGNATURES, Operation
 from scenemill.store.examples import Column, Programs
 from scenemill.train.fol.probability import IMPOSSIBLE, log_exists, log_not
-from scenemill.train.reasoner.concepts import NONE
-from scenemill.train.reasoner.encoding import OPERATIONS, lacking
+from scenemill.train.reasoner.concepts.encoding import OPERATIONS, lacking
+from scenemill.train.reasoner.concepts.table import NONE
+from scenemill.train.reasoner.modeling.tensors import upload
 from scenemill.train.reasoner.plan import plan_steps
-from scenemill.train.reasoner.tensors import upload
 
 Calibration = Callable[[Tensor, Tensor], Tensor]
 """From the rows of some steps (S,) and their attention (S, K, N) to a new attention."""

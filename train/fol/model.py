@@ -6,9 +6,9 @@ from torch.nn import functional
 
 from scenemill.store.scenes import SceneLayout
 from scenemill.train.fol.probability import log_not
-from scenemill.train.reasoner.concepts import NONE, ConceptTable
-from scenemill.train.reasoner.model import Reasoner
-from scenemill.train.reasoner.reading import ProgramReader
+from scenemill.train.reasoner.concepts.table import NONE, ConceptTable
+from scenemill.train.reasoner.modeling.base import Reasoner
+from scenemill.train.reasoner.modeling.program_lstm import ProgramReader
 from scenemill.train.reasoner.settings import ReasonerSettings
 
 

@@ -7,12 +7,12 @@ from torch.nn import functional
 
 from scenemill.schema.program import NAME, Operation
 from scenemill.train.fol.model import Fol
-from scenemill.train.reasoner.concepts import ANY_RELATION, COMMON_CATEGORIES, NONE
-from scenemill.train.reasoner.encoding import OPERATIONS
-from scenemill.train.reasoner.placement import placements
+from scenemill.train.reasoner.concepts.encoding import OPERATIONS
+from scenemill.train.reasoner.concepts.table import ANY_RELATION, COMMON_CATEGORIES, NONE
+from scenemill.train.reasoner.modeling.label_priors import strength
+from scenemill.train.reasoner.modeling.placement import placements
+from scenemill.train.reasoner.modeling.tensors import dense, upload
 from scenemill.train.reasoner.scenes import SceneBatch
-from scenemill.train.reasoner.tensors import dense, upload
-from scenemill.train.reasoner.ties import strength
 
 PRIOR = -3.0
 """The logit of a predicate of which nothing is known. Most are false of most objects."""

@@ -14,7 +14,7 @@ from scenemill.schema.vocabulary import Ontology
 from scenemill.train.fol.facts import Facts
 from scenemill.train.fol.gold import GoldOracle
 from scenemill.train.fol.logic import evaluate
-from scenemill.train.reasoner.encoding import encode_programs
+from scenemill.train.reasoner.concepts.encoding import encode_programs
 
 NO_ANSWER = "unknown"
 """Said when there is nothing to answer from."""

@@ -9,10 +9,10 @@ from scenemill.parse.seq2graph.words import split_words
 from scenemill.progress import progress_bar
 from scenemill.schema.errors import InputError, Reject
 from scenemill.schema.program import Program, linearize
-from scenemill.train.parser.golden import (
+from scenemill.train.parser.gold_programs import (
     count_questions,
     count_reasons,
-    read_golden,
+    read_gold_programs,
     require_programs,
 )
 from scenemill.train.parser.scoring import Scorecard, round_trip_shares, round_trips
@@ -31,7 +31,7 @@ def score_file(path: Path, folder: Path, beam: int) -> dict[str, Any]:
     everything, new = Scorecard(), Scorecard()
     programs: list[Program] = []
     with progress_bar("parser test", total) as show:
-        for chunk in batched(read_golden(path, rejects), _CHUNK):
+        for chunk in batched(read_gold_programs(path, rejects), _CHUNK):
             trees = writer.parser.trees([question.text for question, _ in chunk], beam)
             for ours, (question, gold) in zip(trees, chunk, strict=True):
                 everything.add(ours, gold)

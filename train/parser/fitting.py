@@ -14,8 +14,8 @@ from scenemill.parse.seq2graph.network import Network
 from scenemill.store.shards import SCRATCH
 from scenemill.train.checkpoint import History
 from scenemill.train.loop import Training, fit, warmup_then_linear_decay
-from scenemill.train.parser.batches import Batch, Batches
 from scenemill.train.parser.examples import Examples
+from scenemill.train.parser.examples.batches import Batch, Batches
 from scenemill.train.parser.settings import ParserTraining, Size
 
 _WARMUP_STEPS = 100

@@ -8,7 +8,8 @@ from statistics import fmean
 
 import torch
 
-from scenemill.locations import remove_tree
+from scenemill.io.files import write_json
+from scenemill.io.paths import remove_tree
 from scenemill.parse.generator.writer import WRITER, QuestionWriter
 from scenemill.parse.seq2graph.folder import WEIGHTS
 from scenemill.parse.seq2graph.parser import Parser
@@ -16,18 +17,17 @@ from scenemill.progress import progress_bar
 from scenemill.schema.errors import InputError
 from scenemill.schema.question import ProgramQuestion
 from scenemill.store.dataset import Figures
-from scenemill.store.files import write_json
 from scenemill.store.shards import SCRATCH
 from scenemill.train.distributed import is_main
+from scenemill.train.parser.examples.parsing import ParsingExamples
+from scenemill.train.parser.examples.synonyms import mine_synonyms
+from scenemill.train.parser.examples.writing import WritingExamples
 from scenemill.train.parser.fitting import fit_network
-from scenemill.train.parser.parsing_examples import ParsingExamples
 from scenemill.train.parser.scoring import exact_match, round_trips
 from scenemill.train.parser.seen import write_seen
 from scenemill.train.parser.selection import Selection
 from scenemill.train.parser.settings import ParserTraining
 from scenemill.train.parser.start import initial_parser
-from scenemill.train.parser.synonyms import mine_synonyms
-from scenemill.train.parser.writing_examples import WritingExamples
 
 HISTORY = "history.json"
 SETTINGS = "training.json"

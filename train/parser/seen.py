@@ -5,11 +5,11 @@ from pathlib import Path
 
 import msgspec
 
+from scenemill.io.files import replacing, sha256
 from scenemill.parse.seq2graph.words import Words
 from scenemill.schema.errors import InputError
 from scenemill.schema.program import Program
 from scenemill.sources.archives import container
-from scenemill.store.files import replacing, sha256
 
 SEEN = "seen.bin"
 _BYTES = 8

@@ -1,11 +1,11 @@
 """The `[parser]` section of a recipe."""
 
-from pathlib import Path
 from typing import NamedTuple, Self
 
 from pydantic import Field, model_validator
 
-from scenemill.featurize.settings import WordVectorSettings
+from scenemill.featurize.vocabulary.settings import WordVectorSettings
+from scenemill.io.fields import PathField
 from scenemill.parse.seq2graph.settings import Architecture
 from scenemill.schema.settings import Settings
 
@@ -49,7 +49,7 @@ class ParserTraining(Settings):
     validate_steps: int | None = Field(None, ge=1)
     word_vectors: WordVectorSettings | None = None
     pretrained: str | None = Field(None, min_length=1)  # a model on the Hugging Face hub
-    pretrained_folder: Path | None = None
+    pretrained_folder: PathField | None = None
     pretrained_layers: int = Field(2, ge=1)
     pretrained_learning_rate: float = Field(1e-4, ge=0)
     max_questions: int = Field(2_000_000, ge=1)

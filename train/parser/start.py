@@ -2,13 +2,13 @@
 
 import torch
 
-from scenemill.featurize.settings import WordVectorSettings
-from scenemill.featurize.word_vectors import word_vectors
+from scenemill.featurize.vocabulary.settings import WordVectorSettings
+from scenemill.featurize.vocabulary.word_vectors import word_vectors
 from scenemill.parse.seq2graph.encoder import Encoder
 from scenemill.parse.seq2graph.parser import Parser
 from scenemill.parse.seq2graph.pretrained import Pretrained
 from scenemill.schema.errors import InputError
-from scenemill.train.parser.parsing_examples import ParsingExamples
+from scenemill.train.parser.examples.parsing import ParsingExamples
 from scenemill.train.parser.settings import WORD_VECTOR_SIZE, ParserTraining
 
 _DEVIATION = 0.4  # twice that of the random rows, which they must outweigh

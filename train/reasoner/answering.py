@@ -9,21 +9,21 @@ from pathlib import Path
 import torch
 
 from scenemill.featurize.device import default_device
-from scenemill.locations import as_path
+from scenemill.io.paths import as_path
 from scenemill.schema.errors import InputError
 from scenemill.schema.program import SIGNATURES, Operation, Program
 from scenemill.schema.scene import Scene
 from scenemill.store.scenes import SceneLayout, SceneStore
 from scenemill.train.cco.calibration import step_weights
 from scenemill.train.cco.model import Cco
-from scenemill.train.reasoner.concepts import UNKNOWN
-from scenemill.train.reasoner.encoding import OPERATIONS, Encoder
-from scenemill.train.reasoner.model import RULED_OUT, Outcome
+from scenemill.train.reasoner.concepts.encoding import OPERATIONS, Encoder
+from scenemill.train.reasoner.concepts.table import UNKNOWN
+from scenemill.train.reasoner.concepts.unseen import with_unseen
+from scenemill.train.reasoner.modeling.base import RULED_OUT, Outcome
 from scenemill.train.reasoner.models import execute, widened
 from scenemill.train.reasoner.saved import load_reasoner
 from scenemill.train.reasoner.scenes import SceneBatch, require_layout
 from scenemill.train.reasoner.traces import Magnitude, StepTrace, Trace
-from scenemill.train.reasoner.unseen import with_unseen
 
 
 class Answerer:

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from scenemill.ahead import run_ahead
 from scenemill.featurize.device import release_memory
+from scenemill.io.prefetch import run_ahead
 from scenemill.store.examples import Examples, Programs, offsets_of
 from scenemill.store.scenes import SceneStore
 from scenemill.train.memory import memory_limit
+from scenemill.train.reasoner.modeling.tensors import slices
 from scenemill.train.reasoner.scenes import BOX_FEATURES, HeldScenes, SceneBatch, join_scenes
-from scenemill.train.reasoner.tensors import slices
 
 _READ_AT_ONCE = 128
 _BATCHES_AHEAD = 3

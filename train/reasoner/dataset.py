@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from torch.utils import data
 
-from scenemill.locations import as_path
+from scenemill.io.paths import as_path
 from scenemill.schema.errors import InputError
 from scenemill.schema.question import Split
 from scenemill.schema.scene import Scene

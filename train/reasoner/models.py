@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from scenemill.featurize.word_vectors import word_vectors
+from scenemill.featurize.vocabulary.word_vectors import word_vectors
 from scenemill.schema.errors import InputError
 from scenemill.store.examples import Programs
 from scenemill.store.scenes import SceneLayout
@@ -11,8 +11,8 @@ from scenemill.train.cco import executor as cco_executor
 from scenemill.train.cco.model import Cco
 from scenemill.train.fol import executor as fol_executor
 from scenemill.train.fol.model import Fol
-from scenemill.train.reasoner.concepts import ConceptTable
-from scenemill.train.reasoner.model import Outcome
+from scenemill.train.reasoner.concepts.table import ConceptTable
+from scenemill.train.reasoner.modeling.base import Outcome
 from scenemill.train.reasoner.scenes import SceneBatch
 from scenemill.train.reasoner.settings import ReasonerSettings
 

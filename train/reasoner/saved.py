@@ -7,16 +7,15 @@ import torch
 from msgspec import Struct
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
-from torch import Tensor
 
+from scenemill.io.files import read_json, replacing, write_json
+from scenemill.io.paths import local
 from scenemill.schema.errors import InputError
 from scenemill.store.examples import CONCEPT_TABLE
-from scenemill.store.files import read_json, replacing, write_json
 from scenemill.store.scenes import SceneLayout
 from scenemill.train.checkpoint import History, Weights, copy_weights
-from scenemill.train.reasoner.concepts import ConceptTable
-from scenemill.train.reasoner.encoding import OPERATIONS
-from scenemill.train.reasoner.models import Model, build_model, take_over
+from scenemill.train.reasoner.concepts.table import ConceptTable
+from scenemill.train.reasoner.models import Model, build_model
 from scenemill.train.reasoner.settings import ReasonerSettings
 
 DESCRIPTION = "reasoner.json"
@@ -54,16 +53,16 @@ def load_reasoner(folder: Path, device: torch.device) -> Model:
     table = read_json(folder / CONCEPT_TABLE, ConceptTable)
     foreign = InputError(f"{folder / WEIGHTS}: damaged, or the weights of another model")
     try:
-        weights = load_file(folder / WEIGHTS)
+        weights = load_file(local(folder / WEIGHTS))
     except SafetensorError as error:
         raise foreign from error
     if not _of_these_sizes(weights, table, settings, description.scenes):
         raise foreign
     model = build_model(table, settings, description.scenes)
-    own = model.state_dict()
-    if weights.keys() != own.keys() or not all(_fits(weights[name], own[name]) for name in own):
-        raise foreign
-    take_over(model, weights)
+    try:
+        model.load_state_dict(weights)
+    except RuntimeError as error:
+        raise foreign from error
     return model.to(device).eval()
 
 
@@ -76,14 +75,3 @@ def _of_these_sizes(
         "objects.labels": (settings.embedding_size, layout.size),
     }
     return all(name in weights and weights[name].shape == shapes[name] for name in shapes)
-
-
-def _fits(saved: Tensor, own: Tensor) -> bool:
-    """Operations that were added since the training have no rows in its tables."""
-    by_operation = own.dim() == saved.dim() == 2 and len(own) in (
-        len(OPERATIONS),
-        2 * len(OPERATIONS),
-    )
-    if by_operation and len(saved) < len(own):
-        return saved.shape[1:] == own.shape[1:]
-    return saved.shape == own.shape

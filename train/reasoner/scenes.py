@@ -14,7 +14,7 @@ from scenemill.schema.errors import InputError
 from scenemill.schema.scene import Scene
 from scenemill.store.examples import offsets_of, take_ragged
 from scenemill.store.scenes import SceneLayout
-from scenemill.train.reasoner.tensors import upload
+from scenemill.train.reasoner.modeling.tensors import upload
 
 BOX_FEATURES = 9
 """The corners, width, height and area as shares of the image; the image's shape; the score."""

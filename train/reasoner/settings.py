@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from scenemill.featurize.settings import WordVectorSettings
+from scenemill.featurize.vocabulary.settings import WordVectorSettings
 from scenemill.schema.settings import SPEED_ONLY, Settings
 
 

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import msgspec
 
+from scenemill.io.files import read_json, write_json
 from scenemill.schema.errors import InputError
 from scenemill.store.dataset import Dataset
 from scenemill.store.examples import CONCEPT_TABLE, examples_table
-from scenemill.store.files import read_json, write_json
 from scenemill.store.scenes import SceneLayout, SceneStore
-from scenemill.train.reasoner.concepts import ConceptTable
+from scenemill.train.reasoner.concepts.table import ConceptTable
 from scenemill.train.reasoner.scenes import require_layout
 
 _JOINED_TO = "joined_to.json"

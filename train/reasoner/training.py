@@ -12,6 +12,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from scenemill.featurize.device import default_device
+from scenemill.io.paths import local
 from scenemill.schema.errors import InputError
 from scenemill.store.examples import Examples
 from scenemill.store.scenes import SceneStore
@@ -19,12 +20,12 @@ from scenemill.train import distributed
 from scenemill.train.checkpoint import History
 from scenemill.train.loop import Training, fit, shuffled_batches, warmup_then_linear_decay
 from scenemill.train.reasoner.bank import Batch, SceneBank
-from scenemill.train.reasoner.concepts import ConceptTable
-from scenemill.train.reasoner.model import RULED_OUT
+from scenemill.train.reasoner.concepts.table import ConceptTable
+from scenemill.train.reasoner.modeling.base import RULED_OUT
+from scenemill.train.reasoner.modeling.tensors import slices, upload
 from scenemill.train.reasoner.models import Model, build_model, execute
 from scenemill.train.reasoner.saved import save_weights
 from scenemill.train.reasoner.settings import ReasonerSettings
-from scenemill.train.reasoner.tensors import slices, upload
 
 HELD_BACK_SHARE = 0.1
 CLIP_NORM = 5.0
@@ -74,7 +75,7 @@ def train_reasoner(
     bank = SceneBank(store, rows, device, settings.resident_gigabytes)
     pretrained = scratch / "pretrained.safetensors"
     if pretrained.exists():
-        model.load_state_dict(load_file(pretrained))
+        model.load_state_dict(load_file(local(pretrained)))
     elif epochs := settings.pretraining_epochs:
         # Two folders down, since the loop writes its curves beside its scratch.
         fit(training_of(model, train, val, bank, epochs), scratch / "pretraining" / "state")

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import torch
 
-from scenemill.ahead import run_ahead
 from scenemill.featurize.detector.images import Images, padded_shape
 from scenemill.featurize.detector.inference.decoding import DeviceDecoder
+from scenemill.io.prefetch import run_ahead
 from scenemill.schema.errors import Reject
 from scenemill.schema.image import ImageFile, Scaling
 from scenemill.sources.images import (

@@ -22,7 +22,7 @@ from scenemill.schema.errors import InputError, Reject
 from scenemill.schema.image import ImageFile
 from scenemill.schema.scene import Scene
 from scenemill.sources.images import reject_image
-from scenemill.store.symbols import label_names, likeliest
+from scenemill.store.scenes.symbols import label_names, likeliest
 
 # The scenes that a caller keeps pin the gaps that activations leave, which would add gigabytes.
 _BATCHES_BETWEEN_TRIMS = 16

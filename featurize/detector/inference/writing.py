@@ -4,15 +4,15 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-from scenemill.ahead import run_ahead
 from scenemill.featurize.detector.inference.extractor import Extractor
 from scenemill.featurize.detector.inference.given_boxes import GivenBoxes
+from scenemill.io.prefetch import run_ahead
 from scenemill.progress import progress_bar
 from scenemill.schema.errors import Reject
 from scenemill.schema.image import ImageFile
 from scenemill.schema.scene import Scene
 from scenemill.store.scenes import write_scenes
-from scenemill.store.shards import ShardWriter, receipt_path
+from scenemill.store.shards import ShardWriter
 
 
 def extract_shards(
@@ -21,12 +21,8 @@ def extract_shards(
     folder: Path,
     boxes: GivenBoxes | None = None,
 ) -> list[str]:
-    """Writes the shards that have no receipt yet, and returns their names."""
-    extracted = (
-        (name, _extract(extractor, name, files, boxes))
-        for name, files in shards.items()
-        if not receipt_path(folder, name).is_file()
-    )
+    """Writes the shards, and returns their names."""
+    extracted = ((name, _extract(extractor, name, files, boxes)) for name, files in shards.items())
     return list(run_ahead(partial(_write, extractor, folder), extracted, threads=1, ahead=1))
 
 
@@ -46,7 +42,7 @@ def _write(extractor: Extractor, folder: Path, shard: tuple[str, list[Scene | Re
     scenes = [each for each in found if isinstance(each, Scene)]
     with ShardWriter(folder, name) as writer:
         writer.rejects += [each for each in found if isinstance(each, Reject)]
-        writer.counts.update({"images read": len(found), "images rejected": len(writer.rejects)})
+        writer.count("images", len(found))
         writer.counts["boxes"] += sum(len(scene.boxes) for scene in scenes)
         visual = settings.kind == "visual"
         write_scenes(writer, scenes, settings.parquet, extractor.vocabulary, settings.top_k, visual)

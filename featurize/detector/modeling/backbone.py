@@ -11,6 +11,7 @@ from scenemill.featurize.detector.modeling.folding import freeze_norms
 from scenemill.featurize.detector.modeling.resnet import build_resnet
 from scenemill.featurize.detector.modeling.trunk import Trunk
 from scenemill.featurize.detector.settings import Architecture
+from scenemill.io.paths import local
 from scenemill.schema.errors import InputError
 
 
@@ -38,7 +39,7 @@ def pretrained_trunk(architecture: Architecture, weights: Path) -> Trunk:
 def read_tensors(path: Path) -> dict[str, Tensor]:
     """Nothing is unpickled, so a `.pth` file is refused."""
     try:
-        return load_file(path)
+        return load_file(local(path))
     except (OSError, SafetensorError) as error:
         raise InputError(f"{path}: not readable as safetensors ({error})") from error
 

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from scenemill.featurize.detector.modeling.folding import folded
-from scenemill.featurize.detector.ops.roi_align import Taps, cell_table, find_taps
+from scenemill.featurize.detector.ops.roi_align import RoiAlign, cell_table, plan_roi_align
 
 _CPU_REGIONS_AT_ONCE = 32  # their activations stay in the cache
 
@@ -20,7 +20,7 @@ class ResNetHead(nn.Module):
         self.side = 2 * pooled_size
 
     def forward(self, maps: list[Tensor], regions: Tensor) -> Tensor:
-        table, taps = cell_table(maps), find_taps(maps, 16, regions, self.side, samples=1)
+        table, taps = cell_table(maps), plan_roi_align(maps, 16, regions, self.side, samples=1)
         first, *rest = self.stage
         if not isinstance(first, BottleneckBlock) or isinstance(first.conv1.norm, nn.BatchNorm2d):
             return self.stage(taps.pool(table)).mean((2, 3))
@@ -33,8 +33,10 @@ class ResNetHead(nn.Module):
         whole = table.is_cuda or torch.is_grad_enabled()
         size, features = len(taps.cells) if whole else _CPU_REGIONS_AT_ONCE, []
         for cells, weights in zip(taps.cells.split(size), taps.weights.split(size), strict=True):
-            hidden = first.conv3(first.conv2(Taps(cells, weights).pool(narrow).relu()).relu_())
-            hidden = hidden.add_(Taps(cells[:, ::2, ::2], weights[:, ::2, ::2]).pool(wide)).relu_()
+            hidden = first.conv3(first.conv2(RoiAlign(cells, weights).pool(narrow).relu()).relu_())
+            hidden = hidden.add_(
+                RoiAlign(cells[:, ::2, ::2], weights[:, ::2, ::2]).pool(wide)
+            ).relu_()
             for block in rest:
                 hidden = block(hidden)
             features.append(hidden.mean((2, 3)))
@@ -55,5 +57,5 @@ class PyramidHead(nn.Module):
 
     def forward(self, maps: list[Tensor], regions: Tensor) -> Tensor:
         maps = maps[:-1]  # the last level is only for proposals
-        pooled = find_taps(maps, 4, regions, self.side, samples=2).pool(cell_table(maps))
+        pooled = plan_roi_align(maps, 4, regions, self.side, samples=2).pool(cell_table(maps))
         return self.second(self.first(pooled.permute(0, 2, 3, 1).flatten(1)).relu_()).relu_()

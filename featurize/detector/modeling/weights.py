@@ -14,8 +14,8 @@ from scenemill.featurize.detector.folder import (
 from scenemill.featurize.detector.modeling.backbone import build_trunk, first_misfit, read_tensors
 from scenemill.featurize.detector.modeling.folding import freeze_norms
 from scenemill.featurize.detector.modeling.rcnn import Detector
+from scenemill.io.files import replacing, write_json
 from scenemill.schema.errors import InputError
-from scenemill.store.files import replacing, write_json
 from scenemill.store.tables import VOCABULARY
 
 

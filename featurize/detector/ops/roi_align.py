@@ -15,7 +15,7 @@ from scenemill.featurize.detector.ops.boxes import area
 _CANONICAL_SIDE, _CANONICAL_LEVEL = 224, 2  # a region of this side is pooled at stride 16
 
 
-class Taps(NamedTuple):
+class RoiAlign(NamedTuple):
     """For the P x P bins of M regions, the T cells that each is made of, (M, P, P, T)."""
 
     cells: Tensor
@@ -34,7 +34,9 @@ def cell_table(maps: list[Tensor]) -> Tensor:
     return (torch.cat(levels, 1) if len(levels) > 1 else levels[0]).flatten(0, 1)
 
 
-def find_taps(maps: list[Tensor], stride: int, regions: Tensor, side: int, samples: int) -> Taps:
+def plan_roi_align(
+    maps: list[Tensor], stride: int, regions: Tensor, side: int, samples: int
+) -> RoiAlign:
     """For regions (N, R, 4) inside their images, with `samples` points along a bin's side.
 
     The first map has `stride`, and each further one half the size.
@@ -52,7 +54,7 @@ def find_taps(maps: list[Tensor], stride: int, regions: Tensor, side: int, sampl
     rows = rows * widths.reshape(-1, 1, 1) + starts.view(-1, 1, 1)
     cells = rows[:, :, None, :, None] + columns[:, None, :, None, :]
     weights = down[:, :, None, :, None] * across[:, None, :, None, :]
-    return Taps(cells.flatten(3), weights.flatten(3))
+    return RoiAlign(cells.flatten(3), weights.flatten(3))
 
 
 def _along_axis(ends: Tensor, lengths: Tensor, side: int, samples: int) -> tuple[Tensor, Tensor]:

@@ -9,9 +9,9 @@ from scenemill.featurize.detector.inference.interface import Predictor, require_
 from scenemill.featurize.detector.settings import Architecture, BoxSelection
 from scenemill.featurize.hub import HubError, fetch_file
 from scenemill.featurize.ready.settings import BOTTOM_UP_MODEL, ReadyDetector
+from scenemill.io.files import sha256
 from scenemill.schema.errors import InputError, require_package
 from scenemill.schema.vocabulary import Vocabulary
-from scenemill.store.files import sha256
 
 if TYPE_CHECKING:
     import torch

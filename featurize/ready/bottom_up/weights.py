@@ -15,6 +15,7 @@ from scenemill.featurize.detector.modeling.backbone import first_misfit
 from scenemill.featurize.detector.modeling.folding import freeze_norms
 from scenemill.featurize.detector.settings import Architecture
 from scenemill.featurize.ready.bottom_up.model import BottomUpDetector
+from scenemill.io.paths import local
 from scenemill.schema.errors import InputError
 from scenemill.schema.vocabulary import Vocabulary
 
@@ -56,11 +57,11 @@ def read_state(path: Path) -> dict[str, Tensor]:
     """The tensors of a torch state dict, or of a `.pkl` of `{"model": {name: array}}`."""
     try:
         if path.suffix.lower() == ".pkl":
-            with path.open("rb") as file:
+            with local(path).open("rb") as file:
                 arrays = _ArrayUnpickler(file, encoding="latin1").load()["model"]
             state = {name: array.tensor() for name, array in arrays.items()}
         else:
-            state = torch.load(path, map_location="cpu", weights_only=True)
+            state = torch.load(local(path), map_location="cpu", weights_only=True)
         return {str(name): tensor.detach().float() for name, tensor in state.items()}
     except Exception as error:  # unpickling foreign bytes may raise anything
         raise InputError(

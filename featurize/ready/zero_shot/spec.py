@@ -12,9 +12,9 @@ from scenemill.featurize.detector.inference.interface import Predictor, require_
 from scenemill.featurize.detector.settings import BoxSelection
 from scenemill.featurize.hub import HubError, fetch_file
 from scenemill.featurize.ready.settings import BOX_MODEL, LABEL_MODEL, ReadyDetector
+from scenemill.io.files import read_json, sha256
 from scenemill.schema.errors import InputError
 from scenemill.schema.vocabulary import Vocabulary
-from scenemill.store.files import read_json, sha256
 
 if TYPE_CHECKING:
     import torch

@@ -20,9 +20,9 @@ from transformers import AutoTokenizer, SiglipTextModel
 from scenemill.featurize.device import require_finite
 from scenemill.featurize.ready.zero_shot.pretrained import load_pretrained
 from scenemill.featurize.ready.zero_shot.spec import HubModel
+from scenemill.io.files import replacing
 from scenemill.progress import progress_bar
 from scenemill.schema.errors import InputError
-from scenemill.store.files import replacing
 
 _TEXTS_AT_ONCE = 32
 

@@ -15,6 +15,7 @@ import msgspec
 import numpy as np
 from msgspec import Raw, Struct
 
+from scenemill.io.paths import local
 from scenemill.schema.errors import InputError, Reject
 from scenemill.schema.regions import (
     ATTRIBUTE_LOGITS,
@@ -179,7 +180,7 @@ def _read_rows(plain: Path, path: Path, rows: Sequence[_Row]) -> Iterator[Region
 def _datasets(plain: Path, path: Path) -> Iterator[dict[str, h5py.Dataset]]:
     """`path` is the file as the user knows it."""
     try:
-        with h5py.File(plain, locking=False) as file:
+        with h5py.File(local(plain), locking=False) as file:
             found = {name: file.get(key) for name, key in _DATASETS.items()}
             for name, dataset in found.items():
                 usable = getattr(dataset, "ndim", 0) == 3 and dataset.dtype in source.FLOATS

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from scenemill.locations import is_url
+from scenemill.io.paths import is_remote
 from scenemill.progress import progress_bar
 from scenemill.schema.errors import InputError
 from scenemill.sources.lines import read_text
@@ -56,7 +56,7 @@ def write_sample(
     The files do not depend on `workers`. More than one are forked, which a process that has
     threads cannot do safely.
     """
-    if is_url(str(folder)):
+    if is_remote(folder):
         raise InputError(
             f"{folder}: a sample is written to a local disk only; upload it from there"
         )

@@ -8,8 +8,8 @@ from scenemill.featurize.detector.modeling.rcnn import Detector
 from scenemill.featurize.detector.modeling.resnet import build_resnet
 from scenemill.featurize.detector.modeling.weights import save_detector
 from scenemill.featurize.detector.settings import Architecture
+from scenemill.io.files import write_json
 from scenemill.schema.vocabulary import NULL, UNKNOWN, Labels, Vocabulary
-from scenemill.store.files import write_json
 
 
 def labels(*names):

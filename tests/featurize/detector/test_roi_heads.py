@@ -16,7 +16,7 @@ from scenemill.featurize.detector.modeling.folding import (
 )
 from scenemill.featurize.detector.modeling.resnet import build_resnet
 from scenemill.featurize.detector.modeling.roi_heads import ResNetHead
-from scenemill.featurize.detector.ops.roi_align import cell_table, find_taps
+from scenemill.featurize.detector.ops.roi_align import cell_table, plan_roi_align
 from scenemill.featurize.detector.settings import Architecture
 
 
@@ -44,7 +44,7 @@ def test_pooling_equals_detectron2s(seed, side, samples):
     strides, regions = (4, 8, 16, 32), regions_within(640, 384, 9)
     maps = [torch.randn(2, 2, 384 // each, 640 // each, requires_grad=True) for each in strides]
     pooler = ROIPooler(side, [1 / each for each in strides], samples, "ROIAlignV2")
-    ours = find_taps(maps, 4, regions, side, samples).pool(cell_table(maps))
+    ours = plan_roi_align(maps, 4, regions, side, samples).pool(cell_table(maps))
     assert_same_with_gradients(ours, pooler(maps, list(map(Boxes, regions))), maps, maps)
 
 

@@ -4,8 +4,8 @@ from safetensors.torch import load_file, save
 
 from scenemill.featurize.detector.folder import SETTINGS, WEIGHTS, trained_images
 from scenemill.featurize.detector.modeling.weights import load_detector
+from scenemill.io.files import write_json
 from scenemill.schema.errors import InputError
-from scenemill.store.files import write_json
 from scenemill.store.tables import VOCABULARY
 
 

@@ -3,8 +3,8 @@ import gzip
 
 import pytest
 
-from scenemill.featurize.lemmas import name_lemma
 from scenemill.featurize.ready.labels import people_and_barred, ready_vocabulary
+from scenemill.featurize.vocabulary.lemmas import name_lemma
 from scenemill.schema.errors import InputError
 from scenemill.schema.vocabulary import NULL, UNKNOWN
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import pytest
 
 from scenemill.pipelines.analysis.trained_run import TrainedRun
-from scenemill.sources.predictions import read_predictions
+from scenemill.sources.gqa.predictions import read_predictions
 
 FLAGS = [
     "--headless",

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from scenemill.featurize.lemmas import name_lemma
+from scenemill.featurize.vocabulary.lemmas import name_lemma
 from scenemill.parse.gqa import convert
 from scenemill.pipelines.analysis.perturbed_sets import perturb_file
 from scenemill.pipelines.analysis.perturbing import Perturber
@@ -11,7 +11,7 @@ from scenemill.pipelines.analysis.predicting import predict_file
 from scenemill.schema.errors import InputError
 from scenemill.schema.question import GqaStep, Question
 from scenemill.sources.gqa import read_questions
-from scenemill.sources.predictions import read_predictions
+from scenemill.sources.gqa.predictions import read_predictions
 from scenemill.store.scenes import SceneStore
 from scenemill.train.evaluate.shortening import REMOVABLE
 from scenemill.train.reasoner.models import build_model

@@ -6,10 +6,11 @@ from random import Random
 import pytest
 
 from scenemill.pipelines.analysis import predicting
-from scenemill.pipelines.analysis.predicting import RepeatGuard, predict_file
+from scenemill.pipelines.analysis.predicting import predict_file
 from scenemill.pipelines.analysis.trained_run import TrainedRun
 from scenemill.schema.errors import InputError
-from scenemill.sources.predictions import read_predictions
+from scenemill.sources.gqa.predictions import read_predictions
+from scenemill.store.keys import UniqueKeys
 from scenemill.store.scenes import SceneStore
 
 
@@ -59,8 +60,8 @@ def test_a_file_of_nothing_but_guesses_is_not_written(run, tmp_path):
 
 def test_shuffled_questions_read_each_scene_about_once(run, testdev, tmp_path, monkeypatch):
     monkeypatch.setattr(predicting, "BATCH", len(testdev) // 2 + 1)
-    read, get = [], SceneStore.__getitem__
-    monkeypatch.setattr(SceneStore, "__getitem__", lambda s, key: read.append(key) or get(s, key))
+    read, get = [], SceneStore.read
+    monkeypatch.setattr(SceneStore, "read", lambda s, key: read.append(key) or get(s, key))
     predict(run, tmp_path, dict(Random(0).sample(list(testdev.items()), len(testdev))))
     assert len(read) - len({question["imageId"] for question in testdev.values()}) in (0, 1)
 
@@ -78,7 +79,7 @@ def test_answers_stay_right_when_the_run_forgets_earlier_ones(
 def test_only_predictions_are_written_over(run, testdev, tmp_path):
     some = dict(list(testdev.items())[:3])
     assert predict(run, tmp_path, some) == predict(run, tmp_path, some)
-    with pytest.raises(InputError, match=r"q\.json: already holds something else"):
+    with pytest.raises(InputError, match=r"q\.json: is or holds the input"):
         predict_file(run, tmp_path / "q.json", tmp_path / "q.json")
 
 
@@ -101,7 +102,7 @@ def test_a_stage_made_from_an_older_output_is_left_out(run, tmp_path):
 
 
 def test_an_id_repeated_in_a_later_batch_is_named():
-    guard = RepeatGuard("q.json")
+    guard = UniqueKeys("q.json")
     guard.admit(["1", "02"])
     with pytest.raises(InputError, match="the key '02' occurs twice"):
         guard.admit(["2", "02"])

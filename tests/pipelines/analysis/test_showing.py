@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from scenemill.featurize.settings import VocabularySettings
+from scenemill.display.layout import WIDTH, lay_out
 from scenemill.featurize.vocabulary import build_vocabulary
-from scenemill.pipelines.analysis.label_layout import WIDTH, lay_out
+from scenemill.featurize.vocabulary.settings import VocabularySettings
 from scenemill.pipelines.analysis.showing import show
 from scenemill.schema.errors import InputError
 from scenemill.schema.scene import Scene

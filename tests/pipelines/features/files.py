@@ -6,8 +6,8 @@ import json
 import h5py
 import numpy as np
 
-from scenemill.pipelines.execution import Execution
-from scenemill.pipelines.feature_import import ImportOptions, import_features
+from scenemill.pipelines.engine.execution import Execution
+from scenemill.pipelines.features.importing import ImportOptions, import_features
 from scenemill.store.scenes import SceneStore
 
 CLASSES, ATTRIBUTES = ["cat", "dog", "bag"], ["red", "tall"]

@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from scenemill.locations import as_path
-from scenemill.pipelines.feature_export import export_store
+from scenemill.io.paths import as_path
+from scenemill.pipelines.features.exporting import export_store
 from scenemill.schema.errors import InputError
-from scenemill.store import single_file
+from scenemill.store.scenes import single_file
 
 from .files import IMAGES, assert_holds_features, image, imported, line, write_source, write_tsv
 

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scenemill.pipelines import feature_shards
+from scenemill.pipelines.features import shards as feature_shards
 from scenemill.schema.errors import InputError, Reject
 from scenemill.sources.features import source
 from scenemill.sources.features.layouts import open_features
@@ -91,7 +91,7 @@ def test_spans_hold_every_line_once_and_in_order(tmp_path_factory, counts, size,
 
 
 def test_workers_and_a_gzipped_stream_write_the_same_files(tmp_path, monkeypatch, lists):
-    monkeypatch.setattr(feature_shards, "PARALLEL_PARTS", 2)
+    monkeypatch.setattr(feature_shards, "_PARTS_A_SECOND", 0.1)
     plain, packed = write_tsv(tmp_path / "f.tsv"), tmp_path / "f.tsv.gz"
     packed.write_bytes(gzip.compress(plain.read_bytes()))
     first = imported(plain, tmp_path / "a", vocabulary=lists).dataset
@@ -210,8 +210,8 @@ def test_nothing_else_is_overwritten(tmp_path, lists):
         imported(path, tmp_path / "store", vocabulary=lists)
     with pytest.raises(InputError, match="differs in its inputs or options"):
         imported(write_tsv(path, IMAGES[:2]), tmp_path / "store")
-    for taken in (lists, path):
-        with pytest.raises(InputError, match="already holds something else"):
+    for taken, cause in ((lists, "already holds something else"), (path, "holds the input")):
+        with pytest.raises(InputError, match=cause):
             imported(path, taken)
     assert_holds_features(store)
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from scenemill.pipelines.runner import Runner
+from scenemill.pipelines.run.scheduler import Runner
 from scenemill.schema.errors import InputError
 from scenemill.store.scenes import SceneStore
 
@@ -28,7 +28,8 @@ def test_a_file_and_its_store_give_the_same_symbolic_scenes(tmp_path, scenes, li
     for features in (path, store.folder):
         found = scenes(features, lists)
         assert found.layout == store.layout
-        np.testing.assert_equal([*map(vars, found.values())], [*map(vars, store.values())])
+        read = ([vars(each.read(key, labels=True)) for key in each] for each in (found, store))
+        np.testing.assert_equal(*read)
 
 
 def test_visual_scenes_need_no_lists(tmp_path, scenes):

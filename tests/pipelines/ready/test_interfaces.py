@@ -15,10 +15,10 @@ from PIL import Image
 from scenemill.featurize.detector.settings import SceneSettings
 from scenemill.featurize.ready.folder import open_detector, ready_settings
 from scenemill.pipelines.analysis.asking import ask
-from scenemill.pipelines.execution import Execution
+from scenemill.pipelines.engine.execution import Execution
 from scenemill.pipelines.extraction import ExtractScenes, extract
-from scenemill.pipelines.feature_export import export_store
-from scenemill.pipelines.runner import Runner
+from scenemill.pipelines.features.exporting import export_store
+from scenemill.pipelines.run.scheduler import Runner
 from scenemill.recipe import load_recipe
 from scenemill.schema.errors import InputError
 from scenemill.sources.features.layouts import open_features

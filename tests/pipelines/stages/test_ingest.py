@@ -5,8 +5,8 @@ import zipfile
 
 import pytest
 
-from scenemill.pipelines.execution import Execution
-from scenemill.pipelines.runner import Runner
+from scenemill.pipelines.engine.execution import Execution
+from scenemill.pipelines.run.scheduler import Runner
 from scenemill.pipelines.stages import ingest as stage
 from scenemill.recipe import Recipe
 from scenemill.schema.errors import InputError, Reject
@@ -81,7 +81,7 @@ def test_zips_give_the_same_fingerprint_and_bytes(sample, tmp_path):
 
 def test_two_workers_on_many_spans_write_what_one_does_on_one(sample, tmp_path, monkeypatch):
     alone = ingest(both_sources(sample), tmp_path / "a", Execution(workers=1))
-    monkeypatch.setattr(stage, "PARALLEL_BYTES", 0)
+    monkeypatch.setattr(stage, "BYTES_A_SECOND", 1)
     monkeypatch.setattr(stage, "plan_spans", lambda *given: json_spans.plan_spans(*given, 20_000))
     together = ingest(both_sources(sample), tmp_path / "b", Execution(workers=2))
     assert len(together.paths("images")) == 4
@@ -136,7 +136,7 @@ def test_bad_records_are_rejected_with_reasons_until_there_are_too_many(gqa, tmp
 
 def test_a_question_in_two_files_is_an_error(gqa, tmp_path):
     gqa.write("train_more_questions.json", {"03": gqa.question(1)})
-    with pytest.raises(InputError, match="question 03 occurs twice in train"):
+    with pytest.raises(InputError, match=r"gqa\.train: the key '03' occurs twice"):
         ingest(gqa.recipe(), tmp_path)
 
 

@@ -2,10 +2,10 @@ import pytest
 
 from scenemill.parse.generator.writer import QuestionWriter
 from scenemill.parse.seq2graph.parser import Parser
-from scenemill.pipelines.runner import Runner
+from scenemill.pipelines.run.scheduler import Runner
+from scenemill.schema.counts import REJECTS
 from scenemill.schema.errors import InputError, Reject
 from scenemill.store.dataset import Dataset
-from scenemill.store.shards import REJECTS
 
 TINY = {"steps": 3, "architecture": {"width": 8}}
 

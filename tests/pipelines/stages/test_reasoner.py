@@ -9,25 +9,26 @@ import numpy as np
 import pytest
 from torch.utils.data import DataLoader
 
-from scenemill.featurize.settings import VocabularySettings
 from scenemill.featurize.vocabulary import build_vocabulary
-from scenemill.pipelines.execution import Execution
-from scenemill.pipelines.job import Job
+from scenemill.featurize.vocabulary.settings import VocabularySettings
+from scenemill.io.files import read_json, write_json
+from scenemill.pipelines.engine.execution import Execution
 from scenemill.pipelines.stages import reasoner, shards
+from scenemill.pipelines.stages.context import StageContext, build_stage
 from scenemill.recipe import Recipe
+from scenemill.schema.counts import REJECTS
 from scenemill.schema.errors import InputError, Reject
 from scenemill.schema.program import linearize
 from scenemill.schema.question import ProgramQuestion
 from scenemill.store import tables
 from scenemill.store.dataset import Dataset
 from scenemill.store.examples import CONCEPT_TABLE, read_examples
-from scenemill.store.files import read_json, write_json
 from scenemill.store.scenes import SceneStore
-from scenemill.store.shards import REJECTS, ShardWriter
+from scenemill.store.shards import ShardWriter
 from scenemill.train.reasoner.answering import Answerer
-from scenemill.train.reasoner.concepts import ConceptTable
+from scenemill.train.reasoner.concepts.encoding import Encoder
+from scenemill.train.reasoner.concepts.table import ConceptTable
 from scenemill.train.reasoner.dataset import ExampleDataset, collate
-from scenemill.train.reasoner.encoding import Encoder
 from scenemill.train.reasoner.saved import WEIGHTS
 from tests.train.reasoner import toy
 from tests.train.reasoner.toy import BAG, CAT, node, select
@@ -77,7 +78,9 @@ def run_stage(stage, folder, inputs, epochs=6, **changes):
         epochs=epochs, batch_size=32, learning_rate=0.01, least_val_questions=50, **changes
     )
     folder.mkdir()
-    figures = stage.run(Job(Recipe(reasoner=settings), folder, inputs, Execution(1), {}, {}))
+    figures = build_stage(
+        stage, StageContext(Recipe(reasoner=settings), folder, inputs, Execution(1), {}, {})
+    )
     return Dataset.seal(folder, figures, 0)
 
 
@@ -234,7 +237,7 @@ def test_gold_scenes_supply_relations_that_boxes_do_not_show(outputs, tmp_path, 
     vocabulary["relations"]["names"].reverse()
     write_json(store.folder / tables.VOCABULARY, vocabulary)
     with pytest.raises(InputError, match="its relations are not those of"):
-        accuracy(Answerer(trained.folder), questions[120:], store)
+        accuracy(Answerer(trained.folder), questions[120:], SceneStore(store.folder))
 
 
 def test_a_data_loader_gives_the_questions_with_their_scenes(outputs, store):

@@ -9,21 +9,22 @@ from PIL import Image
 
 from scenemill.featurize.detector.folder import trained_images
 from scenemill.featurize.detector.modeling import weights
-from scenemill.featurize.settings import VocabularySettings
 from scenemill.featurize.vocabulary import build_vocabulary
-from scenemill.pipelines.execution import Execution
-from scenemill.pipelines.job import Job
-from scenemill.pipelines.stages import detector, scenes
+from scenemill.featurize.vocabulary.settings import VocabularySettings
+from scenemill.io.files import write_json
+from scenemill.pipelines.engine.execution import Execution
+from scenemill.pipelines.stages import detector, gold, scenes
+from scenemill.pipelines.stages.context import StageContext, build_stage
 from scenemill.recipe import Recipe
+from scenemill.schema.counts import REJECTS
 from scenemill.schema.errors import InputError, Reject
 from scenemill.schema.graph import SceneGraph, SceneObject
 from scenemill.schema.image import ImageFile
 from scenemill.store import tables
 from scenemill.store.dataset import Dataset
-from scenemill.store.files import write_json
 from scenemill.store.records import to_table
 from scenemill.store.scenes import SceneStore
-from scenemill.store.shards import REJECTS, ShardWriter, shard_name
+from scenemill.store.shards import ShardWriter, shard_name
 
 CLASSES, ATTRIBUTES = {"dog": 2, "cat": 1}, {"red": 2, "wet": 1}  # columns 2 and 3 of each
 TINY = {
@@ -85,8 +86,8 @@ class Stages:
     def run(self, stage, **sections):
         name = stage.__name__.rpartition(".")[2]
         recipe = Recipe.model_validate({"detector": TINY, "scenes": {"min_boxes": 2}} | sections)
-        job = Job(recipe, self.folder / name, self.outputs, Execution(1), self.files, {})
-        self.outputs[name] = Dataset.seal(job.folder, stage.run(job), 0)
+        job = StageContext(recipe, self.folder / name, self.outputs, Execution(1), self.files, {})
+        self.outputs[name] = Dataset.seal(job.folder, build_stage(stage, job), 0)
         return self.outputs[name]
 
 
@@ -95,20 +96,21 @@ def hot_columns(scene):
 
 
 def test_gold_scenes_cover_every_image(tmp_path):
-    store = SceneStore(Stages(tmp_path, SHARDS).run(scenes, scenes={"kind": "gold"}).folder)
+    store = SceneStore(Stages(tmp_path, SHARDS).run(gold, scenes={"kind": "gold"}).folder)
     assert {key: hot_columns(scene) for key, scene in store.items()} == {
         "both": [[2, 4 + 1, 4 + 3]],
         "val": [[3, 4 + 2]],
         "genome": [[1]],
         "bare": [],
         "alone": [],
+        "no file": [[3]],
     }
     assert store["genome"].boxes.tolist() == [[10, 20, 50, 60]]
 
 
 def test_the_vocabularys_source_is_preferred(tmp_path):
     sections = {"scenes": {"kind": "gold"}, "vocabulary": {"source": "visual-genome"}}
-    store = SceneStore(Stages(tmp_path, SHARDS).run(scenes, **sections).folder)
+    store = SceneStore(Stages(tmp_path, SHARDS).run(gold, **sections).folder)
     assert hot_columns(store["both"]) == [[3]]
 
 

@@ -1,8 +1,9 @@
 import pytest
 
-from scenemill.pipelines.execution import Execution
-from scenemill.pipelines.job import Job
+from scenemill.io.files import read_json, write_json
+from scenemill.pipelines.engine.execution import Execution
 from scenemill.pipelines.stages import vocabulary as stage
+from scenemill.pipelines.stages.context import StageContext, build_stage
 from scenemill.recipe import Recipe
 from scenemill.schema.errors import InputError
 from scenemill.schema.graph import Relation, SceneGraph, SceneObject
@@ -10,7 +11,6 @@ from scenemill.schema.question import GqaStep, Question
 from scenemill.schema.vocabulary import Ontology, Vocabulary
 from scenemill.store import tables
 from scenemill.store.dataset import Dataset
-from scenemill.store.files import read_json, write_json
 from scenemill.store.records import to_table
 from scenemill.store.shards import ShardWriter, shard_name
 
@@ -47,8 +47,10 @@ def run(tmp_path, shards, **recipe):
             writer.write_table(table, to_table(records, type(records[0])))
         writer.finish()
     inputs = {"ingest": Dataset.seal(tmp_path / "ingest", {}, 0)}
-    job = Job(Recipe.model_validate(recipe), tmp_path / "out", inputs, Execution(1), {}, {})
-    figures = stage.run(job)
+    job = StageContext(
+        Recipe.model_validate(recipe), tmp_path / "out", inputs, Execution(1), {}, {}
+    )
+    figures = build_stage(stage, job)
     sealed = Dataset.seal(job.folder, figures, 0)
     assert sealed.manifest.files.keys() == {tables.VOCABULARY, tables.ONTOLOGY}
     vocabulary = read_json(job.folder / tables.VOCABULARY, Vocabulary)

@@ -50,7 +50,7 @@ def test_a_crowd_has_the_density_of_the_real_data():
     assert 40 < mean(len(world.edges) for world in worlds) < 55
 
 
-def test_the_tails_overflow_the_published_vocabulary_at_full_size():
+def test_the_tails_overflow_the_read_vocabulary_at_full_size():
     rng, things = Random(0), 108_077 * 0.7 * 4.5
     names = {
         (catalog.RARE_MODIFIERS.draw(rng), catalog.KINDS.draw(rng))

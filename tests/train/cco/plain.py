@@ -3,7 +3,7 @@
 import torch
 
 from scenemill.schema.program import Operation
-from scenemill.train.reasoner.encoding import OPERATIONS
+from scenemill.train.reasoner.concepts.encoding import OPERATIONS
 from tests.train.reasoner.plain import PlainReasoner, strength, unit
 
 

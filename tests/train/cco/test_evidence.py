@@ -6,10 +6,10 @@ from msgspec.structs import replace
 
 from scenemill.schema.program import linearize
 from scenemill.store.scenes import SceneLayout
-from scenemill.train.reasoner.encoding import Encoder
-from scenemill.train.reasoner.model import RULED_OUT
+from scenemill.train.reasoner.concepts.encoding import Encoder
+from scenemill.train.reasoner.concepts.tabulate import build_table, tally
+from scenemill.train.reasoner.modeling.base import RULED_OUT
 from scenemill.train.reasoner.models import build_model, execute
-from scenemill.train.reasoner.tabulate import build_table, tally
 from tests.train.cco.plain import PlainCco
 from tests.train.reasoner import toy
 from tests.train.reasoner.test_models import batch_of

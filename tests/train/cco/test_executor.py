@@ -6,7 +6,7 @@ import torch
 from scenemill.store.examples import Column
 from scenemill.train.cco import steps
 from scenemill.train.cco.executor import execute
-from scenemill.train.reasoner.concepts import NO, YES
+from scenemill.train.reasoner.concepts.table import NO, YES
 from tests.train.reasoner import toy
 from tests.train.reasoner.test_models import ENCODER, SCENES, batch_of, shaken_model
 

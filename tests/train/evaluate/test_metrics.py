@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from scenemill.schema.errors import InputError
 from scenemill.schema.question import Choices
-from scenemill.sources.answer_key import AnswerKey, ScoredQuestion
+from scenemill.sources.gqa.answer_key import AnswerKey, ScoredQuestion
 from scenemill.train.evaluate.easy_hard import Sets, easy_and_hard
 from scenemill.train.evaluate.marks import Marks
 from scenemill.train.evaluate.metrics import HEADLINE, Group, score, validity_and_plausibility

@@ -1,6 +1,6 @@
 from itertools import chain, combinations
 
-from scenemill.featurize.lemmas import name_lemma
+from scenemill.featurize.vocabulary.lemmas import name_lemma
 from scenemill.parse.gqa import convert
 from scenemill.schema.program import describe
 from scenemill.schema.question import GqaStep

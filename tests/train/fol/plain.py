@@ -5,8 +5,8 @@ from functools import cached_property
 import torch
 
 from scenemill.schema.program import Operation
-from scenemill.train.reasoner.concepts import NONE
-from scenemill.train.reasoner.encoding import OPERATIONS
+from scenemill.train.reasoner.concepts.encoding import OPERATIONS
+from scenemill.train.reasoner.concepts.table import NONE
 from tests.train.reasoner.plain import PlainReasoner
 
 

@@ -3,10 +3,10 @@ import re
 
 import pytest
 
-from scenemill.featurize.mining import mine_ontology
-from scenemill.featurize.ontology import read_ontology
+from scenemill.featurize.vocabulary.mining import mine_ontology
+from scenemill.featurize.vocabulary.ontology import read_ontology
 from scenemill.sources.gqa import read_graphs, read_questions
-from scenemill.sources.predictions import read_predictions
+from scenemill.sources.gqa.predictions import read_predictions
 from scenemill.sources.sample.dataset import write_sample
 from scenemill.sources.sample.settings import SampleSettings
 from scenemill.train.fol.job import answer_file, mine_from_wording

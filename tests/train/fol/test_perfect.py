@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from scenemill.featurize.lemmas import name_lemma
+from scenemill.featurize.vocabulary.lemmas import name_lemma
 from scenemill.parse.gqa import convert
 from scenemill.schema.graph import Relation, SceneGraph, SceneObject
 from scenemill.schema.question import GqaStep

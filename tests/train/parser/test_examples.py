@@ -4,10 +4,10 @@ from scenemill.parse.seq2graph.actions import to_node
 from scenemill.parse.seq2graph.grammar import COPY, span_bounds
 from scenemill.parse.seq2graph.words import split_words, stems
 from scenemill.schema.program import linearize
-from scenemill.train.parser.alignment import find_spans
-from scenemill.train.parser.batches import swap_concepts
+from scenemill.train.parser.examples.alignment import find_spans
+from scenemill.train.parser.examples.batches import swap_concepts
+from scenemill.train.parser.examples.synonyms import mine_synonyms
 from scenemill.train.parser.job import make_examples
-from scenemill.train.parser.synonyms import mine_synonyms
 
 
 def spelled(examples, example):

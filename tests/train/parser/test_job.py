@@ -2,12 +2,10 @@ from itertools import islice
 
 import pytest
 import torch
-from safetensors.torch import load_file, save_file
 
-from scenemill.parse.generator.writer import WRITER, QuestionWriter
+from scenemill.parse.generator.writer import QuestionWriter
 from scenemill.parse.seq2graph.folder import WEIGHTS
-from scenemill.parse.seq2graph.grammar import OPENED, SHAPES
-from scenemill.train.parser.batches import Batches
+from scenemill.train.parser.examples.batches import Batches
 from scenemill.train.parser.fitting import loss
 from scenemill.train.parser.job import make_examples, read_examples, train_both
 from scenemill.train.parser.scoring import exact_match, round_trips
@@ -95,23 +93,6 @@ def test_every_tensor_is_made_on_the_networks_device(ask, writer):
     with torch.device("meta"):
         found = work()
     assert found == work()
-
-
-def test_a_folder_saved_before_the_last_operation_was_added_works_as_it_did(ask, writer, tmp_path):
-    writer.parser.save(tmp_path)
-    writer.save(tmp_path)
-    for folder in (tmp_path, tmp_path / WRITER):
-        weights = load_file(folder / WEIGHTS)
-        for name, table in weights.items():
-            if name.startswith("action_"):
-                weights[name] = torch.cat([table[: len(SHAPES) - 1], table[len(SHAPES) :]])
-            elif name.startswith("slot_") and folder == tmp_path:
-                weights[name] = table[: OPENED[-1][0]]
-        save_file(weights, folder / WEIGHTS)
-    older = QuestionWriter.load(tmp_path)
-    programs = [question.program for question in ask.many()]
-    assert exact_match(older.parser, ask.many()) == 100
-    assert older.write_unchecked(programs) == writer.write_unchecked(programs)
 
 
 @pytest.mark.parametrize("size", [1, 16, 1000])

@@ -4,8 +4,8 @@ import torch
 from torch.nn.functional import linear
 
 from scenemill.store.examples import Column
-from scenemill.train.reasoner.concepts import COMMON_CATEGORIES, FIRST_COMMON, NO, NONE, YES
-from scenemill.train.reasoner.model import RULED_OUT
+from scenemill.train.reasoner.concepts.table import COMMON_CATEGORIES, FIRST_COMMON, NO, NONE, YES
+from scenemill.train.reasoner.modeling.base import RULED_OUT
 
 
 def unit(vector):

@@ -1,10 +1,10 @@
 import pytest
 
-from scenemill.featurize.settings import VocabularySettings
 from scenemill.featurize.vocabulary import build_vocabulary
+from scenemill.featurize.vocabulary.settings import VocabularySettings
 from scenemill.schema.vocabulary import Ontology
-from scenemill.train.reasoner.concepts import Term
-from scenemill.train.reasoner.labels import BROADER, LabelIndex
+from scenemill.train.reasoner.concepts.labels import BROADER, LabelIndex
+from scenemill.train.reasoner.concepts.table import Term
 
 ONTOLOGY = Ontology({}, {"man": ("person",), "girl": ("person",)}, {})
 

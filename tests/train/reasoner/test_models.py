@@ -10,11 +10,11 @@ from scenemill.schema.errors import InputError
 from scenemill.schema.program import SIGNATURES, Operation, linearize
 from scenemill.store.examples import Column
 from scenemill.store.scenes import SceneLayout
-from scenemill.train.reasoner import tensors
-from scenemill.train.reasoner.encoding import Encoder
-from scenemill.train.reasoner.model import RULED_OUT
+from scenemill.train.reasoner.concepts.encoding import Encoder
+from scenemill.train.reasoner.modeling import tensors
+from scenemill.train.reasoner.modeling.base import RULED_OUT
+from scenemill.train.reasoner.modeling.objects import ObjectMapping
 from scenemill.train.reasoner.models import build_model, execute
-from scenemill.train.reasoner.objects import ObjectMapping
 from scenemill.train.reasoner.scenes import SceneBatch
 from tests.train.cco.plain import PlainCco
 from tests.train.fol.plain import PlainFol

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scenemill.store.examples import Column
-from scenemill.train.reasoner.encoding import Encoder
+from scenemill.train.reasoner.concepts.encoding import Encoder
 from scenemill.train.reasoner.plan import NO_INPUT, plan_steps
 from tests.train.reasoner import toy
 

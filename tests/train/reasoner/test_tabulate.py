@@ -2,9 +2,9 @@ import pytest
 
 from scenemill.schema.program import linearize
 from scenemill.store.examples import Column
-from scenemill.train.reasoner.concepts import NONE, OTHER, UNKNOWN, Term
-from scenemill.train.reasoner.encoding import Encoder
-from scenemill.train.reasoner.tabulate import build_table, tally
+from scenemill.train.reasoner.concepts.encoding import Encoder
+from scenemill.train.reasoner.concepts.table import NONE, OTHER, UNKNOWN, Term
+from scenemill.train.reasoner.concepts.tabulate import build_table, tally
 from tests.train.reasoner import toy
 from tests.train.reasoner.toy import BAG, CAT, TABLE, node
 

@@ -8,7 +8,7 @@ import torch
 
 from scenemill.schema.errors import InputError
 from scenemill.train.reasoner import training
-from scenemill.train.reasoner.model import RULED_OUT
+from scenemill.train.reasoner.modeling.base import RULED_OUT
 from scenemill.train.reasoner.training import answer_loss, choose_validation, train_reasoner
 from tests.train.reasoner import toy
 from tests.train.reasoner.toy import examples

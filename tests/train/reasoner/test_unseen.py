@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from scenemill.featurize.settings import WordVectorSettings
+from scenemill.featurize.vocabulary.settings import WordVectorSettings
 from scenemill.schema.errors import InputError
 from scenemill.schema.program import linearize
 from scenemill.train.checkpoint import History

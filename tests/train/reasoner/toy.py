@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from scenemill.featurize.settings import VocabularySettings
 from scenemill.featurize.vocabulary import build_vocabulary
+from scenemill.featurize.vocabulary.settings import VocabularySettings
 from scenemill.schema.program import SIGNATURES, Node, Operation, linearize
 from scenemill.schema.question import ProgramQuestion
 from scenemill.schema.scene import Scene
@@ -15,9 +15,9 @@ from scenemill.store.dataset import Dataset
 from scenemill.store.examples import Examples
 from scenemill.store.scenes import SceneStore, describe_store, write_scenes
 from scenemill.store.shards import ShardWriter
-from scenemill.train.reasoner.encoding import Encoder
+from scenemill.train.reasoner.concepts.encoding import Encoder
+from scenemill.train.reasoner.concepts.tabulate import build_table, tally
 from scenemill.train.reasoner.settings import ReasonerSettings
-from scenemill.train.reasoner.tabulate import build_table, tally
 
 VOCABULARY = build_vocabulary(
     {"cat": 9, "cats": 1, "geese": 6, "goose": 1, "bag": 5, "orange": 4, "beach": 3},

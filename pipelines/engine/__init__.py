@@ -1,0 +1,1 @@
+"""Runs a sharded job: in this process, in a pool of processes, or on a Beam cluster."""

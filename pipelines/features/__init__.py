@@ -1,0 +1,1 @@
+"""Region features in other people's layouts: `import` and `export`."""

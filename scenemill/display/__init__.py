@@ -1,0 +1,1 @@
+"""Pictures and tables for pages and notebooks."""

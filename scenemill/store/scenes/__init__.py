@@ -1,0 +1,286 @@
+"""The scene store: HDF5 shards for reading by image id, and the same boxes in Parquet."""
+
+import os
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from scenemill.display.tables import html_table
+from scenemill.io.files import read_json, write_json
+from scenemill.io.paths import as_path
+from scenemill.schema.errors import InputError
+from scenemill.schema.regions import BOXES, CLASS_IDS, DETECTIONS, FEATURES, Arrays, Regions
+from scenemill.schema.scene import Scene, SceneKind
+from scenemill.schema.vocabulary import Vocabulary
+from scenemill.store.dataset import MANIFEST, Dataset, Figures
+from scenemill.store.scenes.hdf5 import (
+    RELATIONS,
+    SCORES,
+    VECTORS,
+    SceneShard,
+    join,
+    write_shard,
+)
+from scenemill.store.scenes.parquet import TABULATED, box_table, box_writer, write_boxes
+from scenemill.store.scenes.symbols import (
+    TOP_COLUMNS,
+    TOP_VALUES,
+    dense_form,
+    label_names,
+    likeliest,
+    top_form,
+)
+from scenemill.store.shards import ShardWriter, sorted_by_unique_key
+from scenemill.store.tables import VOCABULARY
+
+HDF5 = "hdf5"
+PARQUET = "parquet"
+LAYOUT = "scenes.json"
+
+_LABELLED = "labelled"
+_IN_A_RUN = "outputs/scenes"
+_OF_A_SCENE = {BOXES, SCORES, VECTORS, RELATIONS, TOP_COLUMNS, TOP_VALUES}
+
+
+class SceneLayout(Struct, frozen=True):
+    """What a store's vectors are, and the digest of the vocabulary that their columns follow."""
+
+    kind: SceneKind
+    size: int
+    vocabulary: str  # empty for features that were imported without one
+
+
+def describe_store(
+    folder: Path,
+    kind: SceneKind,
+    size: int,
+    vocabulary: Vocabulary | None,
+    labelled: bool = False,
+) -> None:
+    """Writes what makes a store readable on its own.
+
+    `labelled` says that the label ids beside visual vectors are columns of `vocabulary`.
+    """
+    layout = asdict(SceneLayout(kind, size, vocabulary.digest if vocabulary else ""))
+    write_json(
+        folder / LAYOUT, layout | ({_LABELLED: True} if labelled and kind == "visual" else {})
+    )
+    if vocabulary:
+        write_json(folder / VOCABULARY, vocabulary)
+
+
+def store_figures(folder: Path, rows: Mapping[str, int], counts: Mapping[str, int]) -> Figures:
+    """The headline figures of a store, from the totals of its receipts."""
+    size = read_json(folder / LAYOUT, SceneLayout).size
+    return {"scenes": rows[HDF5], "boxes": counts["boxes"], "vector size": size}
+
+
+def write_scenes(
+    writer: ShardWriter,
+    scenes: Sequence[Scene],
+    parquet: bool = True,
+    vocabulary: Vocabulary | None = None,
+    top_k: int | None = None,
+    visual: bool = False,
+) -> None:
+    """Writes one shard, with its vectors and any features in float16.
+
+    With a `vocabulary`, each box's likeliest labels are written too. Unless they are `visual`, the
+    vectors' columns must follow it, and `top_k` keeps only that many classes and attributes.
+    """
+    related = any(len(scene.relations) for scene in scenes)
+    images = []
+    for scene in sorted_by_unique_key(scenes, "image_id", "scenes"):
+        vectors = scene.vectors.astype(np.float16, copy=False)
+        arrays: Arrays = {
+            BOXES: scene.boxes.astype(np.float32, copy=False),
+            SCORES: scene.scores.astype(np.float32, copy=False),
+            **({RELATIONS: scene.relations.astype(np.int32)} if related else {}),
+        }
+        if vocabulary and not visual:
+            arrays |= top_form(vectors, vocabulary, top_k) if top_k else {VECTORS: vectors}
+            if scene.features is not None:
+                arrays[FEATURES] = scene.features.astype(np.float16, copy=False)
+        else:
+            arrays[VECTORS] = vectors
+        if vocabulary:
+            arrays |= scene.likeliest or likeliest(vectors, vocabulary)
+        images.append(Regions(scene.image_id, scene.width, scene.height, arrays))
+    write_regions(writer, images, TABULATED if parquet else (), vocabulary)
+
+
+def symbolic_arrays(vectors: np.ndarray, vocabulary: Vocabulary, top_k: int | None) -> Arrays:
+    """What a store keeps of symbolic vectors: them or their top-k form, and the best labels."""
+    kept = top_form(vectors, vocabulary, top_k) if top_k else {VECTORS: vectors}
+    return kept | likeliest(vectors, vocabulary)
+
+
+def write_regions(
+    writer: ShardWriter,
+    images: Sequence[Regions],
+    tabulated: Collection[str],
+    vocabulary: Vocabulary | None,
+) -> None:
+    """Writes one shard of arrays as they are, sorted by id, and notes the order they came in.
+
+    The arrays that `tabulated` names go into Parquet too.
+    """
+    if not images:
+        return
+    positions = {image.image_id: position for position, image in enumerate(images)}
+    images = sorted_by_unique_key(images, "image_id", "scenes")
+    path = writer.file(HDF5, ".h5", len(images))
+    write_shard(path, images, [positions[image.image_id] for image in images])
+    if tabulated:
+        table = box_table(join(images, tabulated), vocabulary)
+        with box_writer(writer.file(PARQUET, ".parquet", len(table)), table.schema) as file:
+            write_boxes(file, table)
+
+
+class SceneStore(Mapping[str, Scene]):
+    """Scenes by image id, read from disk as they are asked for. Safe in DataLoader workers."""
+
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        self.folder = as_path(folder).absolute()  # it is read later, maybe after a chdir
+        if not (self.folder / MANIFEST).is_file() and (self.folder / _IN_A_RUN).exists():
+            raise InputError(f"{folder}: a run; its store is {as_path(folder) / _IN_A_RUN}")
+        self.dataset = Dataset.open(self.folder)
+        if LAYOUT not in self.dataset.manifest.files:
+            raise InputError(f"{folder}: not a scene store")
+        if missing := self.dataset.missing_files():
+            raise InputError(f"{self.folder / missing[0]}: missing, or not of its recorded size")
+        self.layout = read_json(self.folder / LAYOUT, SceneLayout)
+        self._shards = [SceneShard(path) for path in self.dataset.paths(HDF5, ".h5")]
+        self._places = {
+            image_id: (shard, row)
+            for shard in self._shards
+            for row, image_id in enumerate(shard.ids)
+        }
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        """The labels that the columns stand for."""
+        if not self.layout.vocabulary:
+            raise InputError(f"{self.folder}: its features were imported without a vocabulary")
+        return read_json(self.folder / VOCABULARY, Vocabulary)
+
+    @cached_property
+    def labelled(self) -> bool:
+        """Whether each box's likeliest labels are known, as columns of `vocabulary`."""
+        if self.layout.kind != "visual":
+            return VOCABULARY in self.dataset.manifest.files
+        return bool(read_json(self.folder / LAYOUT, dict).get(_LABELLED)) and self.holds(CLASS_IDS)
+
+    def holds(self, array: str) -> bool:
+        """Whether every shard has this array, such as `features`."""
+        return all(array in shard.names for shard in self._shards)
+
+    @property
+    def most_boxes(self) -> int:
+        """The number of boxes in the fullest scene."""
+        return int(self.box_counts.max(initial=0))
+
+    @cached_property
+    def box_counts(self) -> np.ndarray:
+        """The number of boxes of each scene, in the order of iteration."""
+        return np.concatenate([np.empty(0, np.int64), *(s.box_counts for s in self._shards)])
+
+    def regions(self) -> Iterator[Regions]:
+        """All that is kept of each image, with dense vectors, in the imported file's order."""
+        vocabulary = self.vocabulary if self.layout.kind != "visual" else None
+        # Exports need the same arrays of every image, which a store that two releases wrote lacks.
+        shared = {name for shard in self._shards[:1] for name in shard.names if self.holds(name)}
+        for shard in self._shards:
+            for row in shard.source_order:
+                image = shard.read(row, shared | _OF_A_SCENE)
+                vectors = image.arrays[VECTORS] = self._vectors(shard, image)
+                if vocabulary and CLASS_IDS not in image.arrays:
+                    image.arrays.update(likeliest(vectors, vocabulary))
+                yield image
+
+    def read(self, image_id: str, labels: bool = False, features: bool = False) -> Scene:
+        """A scene with no more than is asked for. `store[image_id]` reads all of it."""
+        shard, row = self._places[image_id]
+        labels = labels and self.labelled
+        names = {*_OF_A_SCENE, *(DETECTIONS if labels else ()), *((FEATURES,) if features else ())}
+        image = shard.read(row, names)
+        arrays, vectors = image.arrays, self._vectors(shard, image)
+        more: dict[str, Any] = {"relations": arrays[RELATIONS]} if RELATIONS in arrays else {}
+        if features:
+            more["features"] = vectors if self.layout.kind == "visual" else arrays.get(FEATURES)
+        if labels:
+            found = {name: arrays[name] for name in DETECTIONS if name in arrays}
+            more["likeliest"] = found = found or likeliest(vectors, self.vocabulary)
+            with _reporting_damage(shard, image):
+                more |= label_names(found, self.vocabulary)
+        size = image.width, image.height
+        return Scene(image_id, *size, arrays[BOXES], arrays[SCORES], vectors, **more)
+
+    def __getitem__(self, image_id: str) -> Scene:
+        return self.read(image_id, labels=True, features=True)
+
+    def __getitems__(self, keys: Sequence[int] | Sequence[str]) -> list[Any]:
+        """A `DataLoader`'s batch. By position, each scene is a dict that it can stack.
+
+        Its arrays are padded with zeros to the fullest scene's, and `present` marks the real boxes.
+        A sampler of image ids gets `Scene`s.
+        """
+        if isinstance(keys[0], str):
+            return [self[str(key)] for key in keys]
+        scenes = [self[self._ids[int(key)]] for key in keys]
+        return [_padded(scene, max(len(each.boxes) for each in scenes)) for scene in scenes]
+
+    @cached_property
+    def _ids(self) -> list[str]:
+        return list(self)
+
+    def __repr__(self) -> str:
+        return f"SceneStore({str(self.folder)!r}): {len(self):,} {self.layout.kind} scenes"
+
+    def _repr_html_(self) -> str:
+        first = (self.read(image_id, labels=True) for image_id in islice(self, 10))
+        rows = [(each.image_id, len(each.boxes), ", ".join(each.labels[:6])) for each in first]
+        return html_table(repr(self), ("image", "boxes", "first labels"), rows, len(self))
+
+    def __contains__(self, image_id: object) -> bool:
+        return image_id in self._places
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._places)
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def _vectors(self, shard: SceneShard, image: Regions) -> np.ndarray:
+        if VECTORS in image.arrays:
+            return image.arrays[VECTORS]
+        with _reporting_damage(shard, image):
+            return dense_form(image.arrays, self.layout.size)
+
+
+def _padded(scene: Scene, boxes: int) -> dict[str, Any]:
+    arrays = {BOXES: scene.boxes, SCORES: scene.scores, VECTORS: scene.vectors, **scene.likeliest}
+    arrays |= {} if scene.features is None else {FEATURES: scene.features}
+    arrays["present"] = np.ones(len(scene.boxes), bool)
+    padded = {
+        name: np.concatenate(
+            [rows, np.zeros_like(rows, shape=(boxes - len(rows), *rows.shape[1:]))]
+        )
+        for name, rows in arrays.items()
+    }
+    return {"image_id": scene.image_id, "width": scene.width, "height": scene.height, **padded}
+
+
+@contextmanager
+def _reporting_damage(shard: SceneShard, image: Regions) -> Iterator[None]:
+    try:
+        yield
+    except (IndexError, KeyError, ValueError) as error:
+        raise InputError(f"{shard.path}: damaged within {image.image_id}: {error}") from error

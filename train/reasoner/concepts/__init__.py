@@ -1,0 +1,1 @@
+"""The table of concepts, and programs as integers."""

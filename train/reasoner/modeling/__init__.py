@@ -1,0 +1,1 @@
+"""The layers that CCO and ∇-FOL share."""
