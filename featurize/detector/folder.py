@@ -1,5 +1,6 @@
 """A trained detector is one self-contained folder. These parts of it are read without torch."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -12,14 +13,13 @@ from scenemill.io.files import read_json, sha256
 from scenemill.io.paths import local
 from scenemill.schema.errors import InputError, require_package
 from scenemill.schema.vocabulary import Vocabulary
-from scenemill.store.tables import VOCABULARY
+from scenemill.store.tables import TRAINED_IMAGES, VOCABULARY
 
 if TYPE_CHECKING:
     import torch
 
 WEIGHTS = "weights.safetensors"
 SETTINGS = "settings.json"
-TRAINED_IMAGES = "trained_images.json"
 HISTORY = "history.json"
 
 
@@ -75,6 +75,9 @@ class TrainedDetector:
     @property
     def feature_size(self) -> int:
         return self.architecture.feature_size
+
+    def trained_on(self, image_ids: Iterable[str]) -> set[str]:
+        return trained_images(self.folder).intersection(image_ids)
 
     def check(self, selection: BoxSelection) -> None:
         require_package("detectron2")

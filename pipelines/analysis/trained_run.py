@@ -58,17 +58,17 @@ class TrainedRun:
 
     @classmethod
     def open(cls, folder: Path, scenes: Path | None = None) -> "TrainedRun":
-        """Leaves out a stage that was made from another output than the run has now."""
+        """Leaves out a stage that was made from other settings or outputs than the run has now."""
         record = RunFolder(folder)
         if not record.stages:
             raise InputError(f"{folder}: not the folder of a run; `scenemill run --out` makes one")
         outputs: dict[str, Dataset] = {}
         for stage in (stage for stage in STAGES if stage.name in record.stages):
-            parts = record.stages[stage.name].parts
-            if all(
+            made = record.stages[stage.name]
+            if not made.stale and all(
                 name in outputs and outputs[name].digest(files) == used
                 for name, files in stage.inputs.items()
-                if (used := parts.get(input_key(name)))
+                if (used := made.parts.get(input_key(name)))
             ):
                 outputs[stage.name] = record.output(stage.name)
         return cls(record.folder, load_recipe(record.folder / RECIPE), outputs, scenes)
@@ -134,11 +134,12 @@ class TrainedRun:
         return (question for question in questions if question.balanced)
 
     def refuse_trained_images(self, image_ids: Iterable[str]) -> None:
-        """Raises TrainedImageError if the detector trained on one."""
+        """Raises TrainedImageError if the run's detector, or the store's, trained on one."""
         detector = self.outputs.get("detector")
-        if detector and (seen := trained_images(detector.folder).intersection(image_ids)):
-            cause = f"trained on image {min(seen)}, so it cannot be scored there"
-            raise TrainedImageError(f"{detector.folder}: {cause}")
+        trained = trained_images(detector.folder) if detector else set()
+        if seen := (trained | self.store.trained_images).intersection(image_ids):
+            cause = f"its detector trained on image {min(seen)}, so it cannot be scored there"
+            raise TrainedImageError(f"{self.store.folder}: {cause}")
 
     def parse(self, texts: Sequence[str]) -> list[Program]:
         """A text that the parser cannot take gets an empty program."""

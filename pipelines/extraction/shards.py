@@ -63,9 +63,10 @@ def split_images(
     """Describes the store, and splits the images. Each GPU gets a worker, and a CPU gets one."""
     from scenemill.featurize.device import gpu_count
 
-    describe_store(folder, key.settings.kind, key.vector_size, key.detector.vocabulary, True)
-    tasks = {}
     ordered = sorted(files, key=lambda file: file.image_id)
+    seen = key.detector.trained_on(file.image_id for file in ordered)
+    describe_store(folder, key.settings.kind, key.vector_size, key.detector.vocabulary, True, seen)
+    tasks = {}
     for index, part in enumerate(batched(ordered, key.settings.images_per_shard)):
         own = (
             {f.image_id: boxes[f.image_id] for f in part if f.image_id in boxes} if boxes else None

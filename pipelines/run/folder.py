@@ -2,10 +2,12 @@
 
 import os
 import shutil
+from collections.abc import Container
 from itertools import chain
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from scenemill.io.files import read_json, replacing, write_json
 from scenemill.io.paths import as_path, is_remote, local, visible_files
@@ -27,6 +29,7 @@ class StageRecord(Struct, frozen=True, omit_defaults=True):
     folder: str
     parts: dict[str, str]
     absolute: str = ""  # in a cache outside the run, in case the run moves without it
+    stale: bool = False  # the run's recipe has changed since, so nothing may answer from it
 
 
 class RunFolder:
@@ -73,6 +76,11 @@ class RunFolder:
             (link := self.folder / OUTPUTS / stage).unlink(missing_ok=True)
             link.parent.mkdir(exist_ok=True)
             link.symlink_to(Path(os.pardir, place))
+        self.save()
+
+    def mark_stale(self, stages: Container[str]) -> None:
+        """Marks these stages, and no others, as made with settings that the run no longer has."""
+        self.stages = {name: replace(r, stale=name in stages) for name, r in self.stages.items()}
         self.save()
 
     def forget(self, stage: str) -> None:

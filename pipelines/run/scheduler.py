@@ -139,12 +139,20 @@ class Runner:
         """Saves the recipe, and drops results that are not its own."""
         current = {state.name for state in self.status() if state.output}
         self._checksums.save()
-        self.run_folder.save()
+        changed = {stage.name for stage in stages_for(self.recipe) if self._settings_changed(stage)}
+        self.run_folder.mark_stale(changed)
         with replacing(self.run_folder.folder / RECIPE) as path:
             path.write_text(dump_recipe(self.recipe), encoding="utf-8")
         gone = set(self.run_folder.stages) - {stage.name for stage in stages_for(self.recipe)}
         for name in gone | (RESULTS.keys() - current):
             self.run_folder.forget(name)
+
+    def _settings_changed(self, stage: Stage) -> bool:
+        """Whether the run has an output of this stage from other settings than the recipe's."""
+        if not (before := self.run_folder.stages.get(stage.name)):
+            return False
+        changed = differences(before.parts, self._fingerprinter.parts(stage, {}))
+        return bool(set(changed) - set(map(input_key, stage.inputs)))
 
     def _states(self, stages: list[Stage], known: dict[str, StageState]) -> dict[str, StageState]:
         states = dict(known)

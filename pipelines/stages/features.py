@@ -87,7 +87,7 @@ def _adopt(context: StageContext, store: SceneStore, vocabulary: Vocabulary) -> 
             f"recipe's is {vocabulary.digest}; set vocabulary.published to the store"
         )
     labelled = store.labelled and layout.vocabulary == vocabulary.digest
-    describe_store(context.folder, kind, layout.size, vocabulary, labelled)
+    describe_store(context.folder, kind, layout.size, vocabulary, labelled, store.trained_images)
     checksums = store.dataset.manifest.files
     tasks: dict[str, Task] = {
         path.stem: partial(_copy, path, checksums[f"{HDF5}/{path.name}"].sha256)

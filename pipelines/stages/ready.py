@@ -24,7 +24,6 @@ def run(context: StageContext) -> Figures:
     settings = context.recipe.detector.ready
     assert settings is not None
     vocabulary = read_json(context.inputs["vocabulary"].folder / VOCABULARY, Vocabulary)
-    # Visual Genome's ids are numbers. bottom-up trained on nine in ten of them, GQA's val included.
-    seen = filter(str.isdecimal, context.image_files) if settings.name == "bottom-up" else ()
-    write_ready(fetch_ready(settings, vocabulary), context.folder, seen)
+    detector = fetch_ready(settings, vocabulary)
+    write_ready(detector, context.folder, detector.trained_on(context.image_files))
     return {"ready": settings.name}

@@ -15,6 +15,7 @@ MENDED = "mended"
 EXAMPLES = "examples.json"
 VOCABULARY = "vocabulary.json"
 ONTOLOGY = "ontology.json"
+TRAINED_IMAGES = "trained_images.json"
 
 
 class ImageRecord(Struct, frozen=True, gc=False):

@@ -13,7 +13,7 @@ import torch
 from apache_beam.testing.util import assert_that, equal_to
 from PIL import Image
 
-from scenemill.featurize.detector.folder import SETTINGS, TRAINED_IMAGES, trained_images
+from scenemill.featurize.detector.folder import SETTINGS, trained_images
 from scenemill.featurize.detector.inference.extractor import Extractor
 from scenemill.featurize.detector.inference.writing import extract_shards
 from scenemill.featurize.detector.modeling.rcnn import Detector
@@ -33,6 +33,7 @@ from scenemill.schema.errors import InputError, Reject
 from scenemill.schema.image import ImageFile
 from scenemill.sources.images import find_images
 from scenemill.store.scenes import SceneStore
+from scenemill.store.tables import TRAINED_IMAGES
 
 SMALL = Architecture(depth=10, width=16, shorter_side=64, proposals=12, pooled_size=1)
 BY_TWO = SceneSettings(min_boxes=3, max_boxes=3, images_per_shard=2, precision="float32")

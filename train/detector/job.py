@@ -5,7 +5,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from scenemill.featurize.detector.folder import HISTORY, SETTINGS, TRAINED_IMAGES
+from scenemill.featurize.detector.folder import HISTORY, SETTINGS
 from scenemill.featurize.detector.images import Images
 from scenemill.featurize.detector.modeling.backbone import build_trunk, pretrained_trunk
 from scenemill.featurize.detector.modeling.folding import fold_while_training
@@ -16,6 +16,7 @@ from scenemill.featurize.device import default_device
 from scenemill.io.files import write_json
 from scenemill.schema.errors import Reject
 from scenemill.schema.vocabulary import Vocabulary
+from scenemill.store.tables import TRAINED_IMAGES
 from scenemill.train import distributed
 from scenemill.train.detector.accumulation import Accumulator
 from scenemill.train.detector.examples import Batch, Examples, Targets

@@ -1,5 +1,6 @@
 """What extraction asks of a detector, whether it was trained here or came ready."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from scenemill.featurize.detector.settings import BoxSelection, SceneSettings
@@ -57,6 +58,9 @@ class DetectorSpec(Protocol):
     @property
     def keeps_features(self) -> bool:
         """Whether its symbolic scenes keep their features, unless the settings say."""
+
+    def trained_on(self, image_ids: Iterable[str]) -> set[str]:
+        """Those of the images on whose annotations it may have trained."""
 
     def check(self, selection: BoxSelection) -> None:
         """Raises InputError if it cannot run here, or cannot select boxes in this way."""

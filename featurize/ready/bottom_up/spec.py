@@ -1,5 +1,6 @@
 """Finds bottom-up's weights, without torch."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -63,6 +64,10 @@ class BottomUp:
     @cached_property
     def digest(self) -> str:
         return sha256(self.weights)[:32] + self.vocabulary.digest
+
+    def trained_on(self, image_ids: Iterable[str]) -> set[str]:
+        # Visual Genome's ids are numbers. It trained on nine in ten of them, GQA's val included.
+        return set(filter(str.isdecimal, image_ids))
 
     def check(self, selection: BoxSelection) -> None:
         require_proposals(self, selection, ARCHITECTURE.proposals)

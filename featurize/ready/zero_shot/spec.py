@@ -1,6 +1,7 @@
 """Finds zero-shot's two models, and checks them before torch is imported."""
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -91,6 +92,9 @@ class ZeroShot:
     def digest(self) -> str:
         parts = METHOD, self.box_model.digest, self.label_model.digest, self.vocabulary
         return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()[:48]
+
+    def trained_on(self, image_ids: Iterable[str]) -> set[str]:
+        return set()
 
     def check(self, selection: BoxSelection) -> None:
         require_proposals(self, selection, PROPOSALS)

@@ -1,6 +1,7 @@
 """Raw Visual Genome and GQA to clean graphs, questions and image records, split without leaks."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Container
 from concurrent.futures import ThreadPoolExecutor
@@ -112,13 +113,16 @@ def _assign(context: StageContext, plan: Plan) -> list[Assignment]:
 
 
 def _listed(context: StageContext, plan: Plan) -> set[str]:
-    """The ids of `data.held_out`. A list in some other form would hold nothing out, unnoticed."""
+    """The ids of `data.held_out`. A list in some other form would hold too few out, unnoticed."""
     if (path := context.recipe.data.held_out) is None:
         return set()
-    listed = read_image_ids(path)
-    if listed and listed.isdisjoint(context.image_files.keys() | _images_of(plan, FORMATS)):
-        cause = f"lists no image of this data (it has {min(listed)[:40]!r}); write one id a line"
-        raise InputError(f"{path}: {cause}")
+    listed, known = read_image_ids(path), context.image_files.keys() | _images_of(plan, FORMATS)
+    for line in sorted(listed - known):
+        if named := known.intersection(re.findall(r"\w+", line)):
+            cause = f"the line {line[:40]!r} would not hold out image {min(named)}"
+            raise InputError(f"{path}: {cause}; write one id a line, and nothing else")
+    if listed.isdisjoint(known):
+        raise InputError(f"{path}: lists no image of this data; write one id a line")
     return listed
 
 

@@ -38,7 +38,7 @@ from scenemill.store.scenes.symbols import (
     top_form,
 )
 from scenemill.store.shards import ShardWriter, sorted_by_unique_key
-from scenemill.store.tables import VOCABULARY
+from scenemill.store.tables import TRAINED_IMAGES, VOCABULARY
 
 HDF5 = "hdf5"
 PARQUET = "parquet"
@@ -63,10 +63,12 @@ def describe_store(
     size: int,
     vocabulary: Vocabulary | None,
     labelled: bool = False,
+    trained_images: Collection[str] = (),
 ) -> None:
     """Writes what makes a store readable on its own.
 
     `labelled` says that the label ids beside visual vectors are columns of `vocabulary`.
+    `trained_images` are those of its images that the detector trained on.
     """
     layout = asdict(SceneLayout(kind, size, vocabulary.digest if vocabulary else ""))
     write_json(
@@ -74,6 +76,8 @@ def describe_store(
     )
     if vocabulary:
         write_json(folder / VOCABULARY, vocabulary)
+    if trained_images:
+        write_json(folder / TRAINED_IMAGES, sorted(trained_images))
 
 
 def store_figures(folder: Path, rows: Mapping[str, int], counts: Mapping[str, int]) -> Figures:
@@ -177,6 +181,13 @@ class SceneStore(Mapping[str, Scene]):
         if self.layout.kind != "visual":
             return VOCABULARY in self.dataset.manifest.files
         return bool(read_json(self.folder / LAYOUT, dict).get(_LABELLED)) and self.holds(CLASS_IDS)
+
+    @cached_property
+    def trained_images(self) -> set[str]:
+        """Those of its images that its detector is known to have trained on."""
+        if TRAINED_IMAGES not in self.dataset.manifest.files:
+            return set()
+        return read_json(self.folder / TRAINED_IMAGES, set[str])
 
     def holds(self, array: str) -> bool:
         """Whether every shard has this array, such as `features`."""

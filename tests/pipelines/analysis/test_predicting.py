@@ -8,6 +8,8 @@ import pytest
 from scenemill.pipelines.analysis import predicting
 from scenemill.pipelines.analysis.predicting import predict_file
 from scenemill.pipelines.analysis.trained_run import TrainedRun
+from scenemill.pipelines.run.scheduler import Runner
+from scenemill.recipe import load_recipe
 from scenemill.schema.errors import InputError
 from scenemill.sources.gqa.predictions import read_predictions
 from scenemill.store.keys import UniqueKeys
@@ -106,3 +108,16 @@ def test_an_id_repeated_in_a_later_batch_is_named():
     guard.admit(["1", "02"])
     with pytest.raises(InputError, match="the key '02' occurs twice"):
         guard.admit(["2", "02"])
+
+
+def test_old_models_do_not_answer_under_a_new_recipe(trained_run, tmp_path):
+    folder = shutil.copytree(trained_run.folder, tmp_path / "run", symlinks=True)
+    changed = Runner(load_recipe(trained_run.recipe, ["reasoner.seed=7"]), folder)
+    changed.run(until="vocabulary")
+    assert "parser" in TrainedRun.open(folder).outputs
+    with pytest.raises(InputError, match="reasoner is missing or stale"):
+        TrainedRun.open(folder).output("reasoner")
+    assert {s.name: s.why for s in changed.status()}["reasoner"] == "changed: reasoner.seed"
+
+    Runner(load_recipe(trained_run.recipe), folder).run(until="vocabulary")
+    assert "reasoner" in TrainedRun.open(folder).outputs

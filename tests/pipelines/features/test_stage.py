@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
 
+from scenemill.featurize.detector.folder import trained_images
+from scenemill.pipelines.analysis.trained_run import TrainedRun
 from scenemill.pipelines.run.scheduler import Runner
+from scenemill.recipe import load_recipe
 from scenemill.schema.errors import InputError
 from scenemill.store.scenes import SceneStore
 
@@ -50,3 +53,19 @@ def test_a_store_that_does_not_fit_is_refused_by_name(tmp_path, scenes, lists):
     shard.write_bytes(shard.read_bytes().replace(ROWS[0]["boxes"].tobytes(), bytes(32)))
     with pytest.raises(InputError, match="damaged"):
         scenes(store.folder, lists)
+
+
+def test_an_extracted_store_is_not_scored_where_its_detector_trained(trained_run, tmp_path):
+    outputs = trained_run.folder / "outputs"
+    seen = trained_images(outputs / "detector")
+    store = SceneStore(outputs / "scenes")
+    assert store.trained_images == seen != set()
+
+    recipe = load_recipe(trained_run.recipe)
+    data = recipe.data.model_copy(update={"features": store.folder})
+    Runner(recipe.model_copy(update={"data": data}), tmp_path / "run").run(until="scenes")
+    run = TrainedRun.open(tmp_path / "run")
+    assert "detector" not in run.outputs
+    run.refuse_trained_images(store.keys() - seen)
+    with pytest.raises(InputError, match=f"trained on image {min(seen)}"):
+        run.refuse_trained_images(store)

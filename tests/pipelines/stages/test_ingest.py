@@ -140,10 +140,13 @@ def test_a_question_in_two_files_is_an_error(gqa, tmp_path):
         ingest(gqa.recipe(), tmp_path)
 
 
-@pytest.mark.parametrize("text", ['["1", "2"]', "1,2", "1.0\n2.0\n"])
-def test_a_held_out_list_that_would_hold_nothing_out_is_refused(gqa, tmp_path, text):
+@pytest.mark.parametrize(
+    "text",
+    ['["1", "2"]', "[\n  1,\n  2\n]", "1,\n2", "1 cat\n2", "1,2", "1.0\n2.0\n", "other", ""],
+)
+def test_a_held_out_list_that_would_hold_too_few_out_is_refused(gqa, tmp_path, text):
     (tmp_path / "held.txt").write_text(text)
-    with pytest.raises(InputError, match=r"held\.txt: lists no image of this data"):
+    with pytest.raises(InputError, match=r"held\.txt: .*write one id a line"):
         ingest(gqa.recipe({"held_out": tmp_path / "held.txt"}), tmp_path / "run")
 
 
