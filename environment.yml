@@ -41,6 +41,7 @@ dependencies:
       - universal-pathlib==0.3.11
       - pybase64==1.6.0
       - tomli-w==1.2.0
+      - xxhash==4.1.0
       - duckdb==2.0.1
       - hypothesis==6.179.0
       - import-linter==2.18

@@ -24,7 +24,7 @@ from scenemill.featurize.ready.folder import open_detector
 from scenemill.schema.errors import InputError
 from scenemill.schema.regions import ATTRIBUTE_IDS, BOXES, CLASS_IDS, FEATURES, Regions
 from scenemill.sources.features.layouts import open_features
-from scenemill.sources.images import find_images
+from scenemill.sources.image_files import find_images
 
 LEAST = {"feature_cosine": 0.9, "same_class": 0.7}
 

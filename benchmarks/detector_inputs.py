@@ -20,8 +20,8 @@ from scenemill.featurize.detector.settings import Architecture
 from scenemill.io.files import write_json
 from scenemill.schema.image import ImageFile
 from scenemill.schema.vocabulary import NULL, UNKNOWN, Labels, Vocabulary
-from scenemill.sources.images import find_images
-from scenemill.store.tables import TRAINED_IMAGES
+from scenemill.sources.image_files import find_images
+from scenemill.featurize.detector.folder import TRAINED_IMAGES
 
 MODELS = {"R50-FPN": Architecture(layout="fpn", depth=50), "R101-C4": Architecture()}
 _SIZES = ((500, 375), (500, 333), (375, 500), (640, 480), (1024, 768), (640, 427), (333, 500))

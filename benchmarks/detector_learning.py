@@ -38,7 +38,7 @@ from scenemill.schema.image import ImageFile
 from scenemill.schema.scene import Scene
 from scenemill.schema.vocabulary import UNKNOWN, Vocabulary
 from scenemill.sources.discovery import find_gqa
-from scenemill.sources.images import find_images
+from scenemill.sources.image_files import find_images
 from scenemill.sources.settings import DataSettings
 from scenemill.store.tables import VOCABULARY
 from scenemill.train.detector.evaluation import SELECTION, evaluate_detector

@@ -23,7 +23,7 @@ from scenemill.featurize.ready.folder import open_detector
 from scenemill.pipelines.run.folder import RECIPE, RunFolder
 from scenemill.recipe import load_recipe
 from scenemill.schema.image import ImageFile
-from scenemill.sources.images import find_images
+from scenemill.sources.image_files import find_images
 from scenemill.train.detector.evaluation import SELECTION
 from scenemill.train.detector.metrics import DetectionMetrics
 

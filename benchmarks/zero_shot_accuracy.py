@@ -18,7 +18,7 @@ from scenemill.featurize.detector.settings import SceneSettings
 from scenemill.featurize.ready.folder import open_detector
 from scenemill.featurize.ready.settings import ReadyDetector
 from scenemill.featurize.vocabulary.lemmas import attribute_lemma, name_lemma
-from scenemill.sources.images import find_images
+from scenemill.sources.image_files import find_images
 
 FEW_BOXES = 36
 

@@ -102,5 +102,5 @@ class Annotations:
         return Annotation(image, boxes, classes, attributes, relations)
 
     def _attribute_columns(self, found: SceneObject) -> list[int]:
-        labels = (*found.attributes, *name_colors(found.name))
+        labels = (*found.attributes, *(() if self.vocabulary.verbatim else name_colors(found.name)))
         return list(dict.fromkeys(attribute_column(self.vocabulary, label) for label in labels))

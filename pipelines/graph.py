@@ -1,9 +1,10 @@
 """The stages, what each reads, and which of them a recipe needs."""
 
+from scenemill.store.dataset import Dataset
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from scenemill.pipelines.stages import checks
+from scenemill.pipelines.stages import checks, faults
 from scenemill.pipelines.stages.checks import Check
 from scenemill.recipe import Recipe
 from scenemill.schema.errors import InputError
@@ -31,6 +32,7 @@ class Stage:
     other_module: Callable[[Recipe], str | None] = lambda recipe: None
     checks: tuple[Check, ...] = ()  # made before any stage runs, or as soon as they can be
     trains: bool = False  # so it can run under torchrun
+    spoiled: Callable[[Recipe, Dataset], bool] | None = None  # asked of outputs of format 1
 
 
 def _has_questions(recipe: Recipe) -> bool:
@@ -65,13 +67,16 @@ _WORK = (
         inputs={},
         settings=(
             "data.gqa",
+            "data.coco",
             "data.held_out",
             "data.images_per_shard",
+            "vocabulary.lemmatize",
             *(f"data.visual_genome.{name}" for name in ("images", *_ANNOTATIONS)),
         ),
         checks=(checks.raw_files,),
+        spoiled=faults.ingest,
     ),
-    Stage("audit", version=1, inputs={"ingest": ALL}, settings=()),
+    Stage("audit", version=1, inputs={"ingest": ALL}, settings=("vocabulary.lemmatize",)),
     Stage(
         "vocabulary",
         version=1,
@@ -83,6 +88,7 @@ _WORK = (
             "detector.ready.name",
         ),
         checks=(checks.label_lists,),
+        spoiled=faults.vocabulary,
     ),
     Stage(
         "programs",
@@ -97,7 +103,7 @@ _WORK = (
         inputs={"ingest": _GRAPHS_AND_IMAGES, "vocabulary": (tables.VOCABULARY,)},
         settings=("detector", "vocabulary.source"),
         needed=_detects,
-        checks=(checks.detector_start,),
+        checks=(checks.known_objects, checks.detector_start),
         other_module=lambda recipe: "ready" if recipe.detector.ready else None,
         trains=True,
     ),
@@ -108,7 +114,8 @@ _WORK = (
         settings=("scenes", "vocabulary.source", "data.features"),
         needed=_has_scenes,
         other_module=_scenes_module,
-        checks=(checks.scene_source,),
+        checks=(checks.scene_source, checks.known_objects),
+        spoiled=faults.scenes,
     ),
     Stage(
         "parser",
@@ -133,12 +140,13 @@ _WORK = (
         inputs={"shards": ALL, "scenes": ALL},
         settings=("reasoner",),
         needed=_reasons,
-        checks=(checks.word_vector_source,),
+        checks=(checks.label_ties, checks.word_vector_source),
+        spoiled=faults.reasoner,
         trains=True,
     ),
     Stage(
         "evaluate",
-        version=2,
+        version=3,
         inputs=dict.fromkeys(
             ("ingest", "programs", "detector", "scenes", "parser", "reasoner"), ALL
         ),

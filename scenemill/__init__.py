@@ -11,44 +11,26 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from scenemill.api import Run, extract, open_run, run
+    from scenemill.api import Run, extract, merge, open_run, run
     from scenemill.featurize.detector.settings import SceneSettings
     from scenemill.featurize.ready.settings import ReadyDetector
     from scenemill.pipelines.analysis.showing import show
     from scenemill.pipelines.extraction.transform import ExtractScenes
     from scenemill.pipelines.parsing.transform import ParseQuestions
+    from scenemill.pipelines.transforms.annotations import Lemmatize, ReadQuestions, ReadSceneGraphs
+    from scenemill.pipelines.transforms.stores import ReadScenes, WriteScenes
+    from scenemill.pipelines.transforms.streams import DropRejects, KeepRejects
     from scenemill.schema.errors import InputError, Reject
+    from scenemill.schema.graph import SceneGraph
+    from scenemill.schema.image import ImageFile
+    from scenemill.schema.question import Question
     from scenemill.schema.scene import Scene
     from scenemill.store.scenes import SceneStore
 
 __version__ = "0.3.0"
-__all__ = [
-    "ExtractScenes",
-    "InputError",
-    "ParseQuestions",
-    "ReadyDetector",
-    "Reject",
-    "Run",
-    "Scene",
-    "SceneSettings",
-    "SceneStore",
-    "extract",
-    "open_run",
-    "run",
-    "show",
-]
+__all__ = ['DropRejects', 'ExtractScenes', 'ImageFile', 'InputError', 'KeepRejects', 'Lemmatize', 'ParseQuestions', 'Question', 'ReadQuestions', 'ReadSceneGraphs', 'ReadScenes', 'ReadyDetector', 'Reject', 'Run', 'Scene', 'SceneGraph', 'SceneSettings', 'SceneStore', 'WriteScenes', 'extract', 'merge', 'open_run', 'run', 'show']
 
-_HOMES = {
-    "api": ("Run", "extract", "open_run", "run"),
-    "featurize.detector.settings": ("SceneSettings",),
-    "featurize.ready.settings": ("ReadyDetector",),
-    "pipelines.analysis.showing": ("show",),
-    "pipelines.extraction.transform": ("ExtractScenes",),
-    "pipelines.parsing.transform": ("ParseQuestions",),
-    "schema.errors": ("InputError", "Reject"),
-    "schema.scene": ("Scene",),
-    "store.scenes": ("SceneStore",),
-}
+_HOMES = {'api': ('Run', 'extract', 'merge', 'open_run', 'run'), 'featurize.detector.settings': ('SceneSettings',), 'featurize.ready.settings': ('ReadyDetector',), 'pipelines.analysis.showing': ('show',), 'pipelines.extraction.transform': ('ExtractScenes',), 'pipelines.parsing.transform': ('ParseQuestions',), 'pipelines.transforms.annotations': ('Lemmatize', 'ReadQuestions', 'ReadSceneGraphs'), 'pipelines.transforms.stores': ('ReadScenes', 'WriteScenes'), 'pipelines.transforms.streams': ('DropRejects', 'KeepRejects'), 'schema.errors': ('InputError', 'Reject'), 'schema.graph': ('SceneGraph',), 'schema.image': ('ImageFile',), 'schema.question': ('Question',), 'schema.scene': ('Scene',), 'store.scenes': ('SceneStore',)}
 
 
 def __getattr__(name: str) -> object:

@@ -1,5 +1,8 @@
 """The calls behind `scenemill.extract`, `scenemill.run` and `scenemill.open_run`."""
 
+from collections.abc import Iterable
+from scenemill.pipelines.extraction.merging import merge_stores
+from scenemill.schema.image import IdScheme
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -27,35 +30,56 @@ if TYPE_CHECKING:
 
 
 def extract(
-    images: Location,
+    images: Location | Iterable[Location],
     out: Location,
     *,
     detector: DetectorName = "zero-shot",
     vocabulary: Location | None = None,
     boxes: Location | None = None,
     settings: SceneSettings | Mapping[str, Any] | None = None,
+    ids: IdScheme = "stem",
+    part: tuple[int, int] = (0, 1),
+    force: bool = False,
     beam_flags: Sequence[str] = (),
 ) -> SceneStore:
     """Finds boxes, labels and features in images, writes them to a store, and opens it.
 
     Args:
-        images: a folder, a zip or one image.
-        out: a new folder, or one that the same call began. Finished shards are kept.
+        images: a folder, a zip, a tar, one image, a list of paths, or a `.txt` file of them.
+        out: a new folder, or a store of the same detector and settings, which gains the new ids.
         detector: `"zero-shot"`, `"bottom-up"`, a file of bottom-up's weights, a detector's folder
             or a `ReadyDetector`.
         vocabulary: a ready detector's labels: a text file with one a line, or published lists.
-        boxes: a JSON file of your own boxes, by image id, to label in place of the detector's.
+        boxes: a JSON file of your own boxes, by image id or as in COCO, to label.
         settings: those of a recipe's `[scenes]`, such as `{"max_boxes": 36}`.
+        ids: `"stem"` names an image by its file, and `"path"` by its relative path.
+        part: `(i, n)` extracts only one of n parts of the images, counted from 0. See `merge`.
+        force: replaces the scenes of known ids whose images have changed.
         beam_flags: for more local workers, or a cluster.
 
     Raises:
-        InputError: for input that cannot be used, if `out` holds something else, or if every image
-            is rejected. Single bad images are listed in the store's `rejects` table.
+        InputError: for input that cannot be used, if `out` holds something else, if a known id has
+            other bytes, or if every image is rejected. Single bad images are listed in the store's
+            `rejects` table. `store.dataset.manifest.figures` counts them, and the skipped files.
     """
     scenes = SceneSettings.checked(settings or {}, "settings")
     execution = Execution(beam_flags=tuple(beam_flags))
-    written = extraction.extract(images, detector, out, scenes, boxes, execution, vocabulary)
-    return SceneStore(written.folder)
+    written = extraction.extract(
+        images, detector, out, scenes, boxes, execution, vocabulary, ids=ids, part=part, force=force
+    )
+    store = SceneStore(written.folder)
+    store.dataset.manifest.figures.update(written.manifest.figures)
+    return store
+
+
+def merge(stores: Iterable[Location], out: Location, *, force: bool = False) -> SceneStore:
+    """Joins scene stores into `out`, a new folder or a store to add to, and opens it.
+
+    Raises InputError for stores of different detectors or settings, and for an id that has two
+    different scenes, unless `force` keeps the later store's.
+    """
+    merge_stores(list(map(as_path, stores)), as_path(out), Execution(), force)
+    return SceneStore(out)
 
 
 def run(

@@ -4,6 +4,9 @@
 runs, one stopped at its reasoner's step 60, two extracted stores and an imported one.
 """
 
+import pyarrow.parquet as pq
+from scenemill import InputError, merge
+from scenemill.pipelines.analysis.trained_run import TrainedRun
 import json
 import shutil
 from pathlib import Path
@@ -98,12 +101,49 @@ def test_a_stopped_training_goes_on_from_its_checkpoint(stored, tmp_path, monkey
         return take_step(training, batch, step)
 
     monkeypatch.setattr(loop, "_take_step", noted)
+    monkeypatch.setattr(loop, "_finished", lambda _, history: history.step > 60)  # it is out of patience
     folder = shutil.copytree(stored / "interrupted", tmp_path / "run", symlinks=True)
     Runner(load_recipe(stored / "interrupted" / RECIPE), folder).run(until="reasoner")
     assert steps[0] == 60
 
 
-@pytest.mark.parametrize("name", ["cco", "fol"])
-def test_no_stage_is_stale_but_those_whose_version_rose(stored, name):
-    states = Runner(load_recipe(stored / name / RECIPE), stored / name).status()
-    assert [state.name for state in states if state.state != "done"] == ["evaluate", "report"]
+@pytest.mark.parametrize(("name", "spoiled"), [("cco", ["reasoner"]), ("fol", [])])
+def test_only_what_a_fault_may_have_spoiled_runs_again(stored, tmp_path, name, spoiled):
+    root = shutil.copytree(stored, tmp_path / "stored", symlinks=True)
+    runner = Runner(load_recipe(root / name / RECIPE), root / name)
+    runner.run(until="shards")
+    assert TrainedRun.open(root / name).answerer.guess
+    ran = [state.name for state in runner.run(until="evaluate") if state.state == "ran"]
+    assert ran == [*spoiled, "evaluate"]
+    assert [state.name for state in runner.status() if state.state != "done"] == ["report"]
+
+
+@pytest.mark.parametrize("name", ["cco", "visual", "imported"])
+def test_what_was_stored_without_provenance_says_so(stored, scenemill, name):
+    assert "origin: unknown: it was stored before" in scenemill("verify", stored / name)
+
+
+def test_an_old_store_grows_and_keeps_its_schema(stored, tmp_path):
+    folder = shutil.copytree(stored / "visual", tmp_path / "store")
+    images = shutil.copytree(stored / "data/gqa/images", tmp_path / "images")
+    detector = RunFolder(stored / "cco").output("detector").folder
+    settings = SceneSettings(kind="visual", min_boxes=4, max_boxes=10, precision="float32")
+    first, second = sorted(images.iterdir())[:2]
+    first.rename(images / "new.jpg")
+    shutil.copy(second, first)
+    with pytest.raises(InputError, match="other bytes"):
+        extract(images, detector, folder, settings)
+    shutil.copy(images / "new.jpg", first)
+    assert extract(images, detector, folder, settings).manifest.figures["added"] == 1
+    np.testing.assert_allclose(SceneStore(folder)["new"].vectors, SceneStore(folder)[first.stem].vectors, atol=0.01)
+    assert len({pq.read_schema(path).field("vector").type for path in folder.glob("parquet/*")}) == 1
+
+
+@pytest.mark.parametrize("name", ["cco/outputs/scenes", "visual", "top-k", "imported"])
+def test_merge_migrates_a_store(stored, tmp_path, name):
+    old, new = SceneStore(stored / name), merge([stored / name], tmp_path / "new")
+    assert (new.dataset.manifest.format_version, list(new)) == (2, list(old))
+    for before, after in zip(old.regions(), new.regions(), strict=True):
+        np.testing.assert_equal(vars(after), vars(before))
+    before, after = (pq.read_table(store.folder / "parquet") for store in (old, new))
+    assert "halffloat" not in str(after.schema) and after.to_pylist() == before.to_pylist()

@@ -1,5 +1,6 @@
 """The state of an unfinished training, in safetensors. Nothing is pickled."""
 
+from scenemill.store.weights import is_whole, write_weights
 from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
@@ -62,7 +63,8 @@ class Checkpoints:
 
 def _step(path: Path) -> int:
     with suppress(SafetensorError, msgspec.DecodeError), safe_open(local(path), "pt") as file:
-        return msgspec.json.decode(file.metadata()["history"], type=History).step
+        if is_whole(path):
+            return msgspec.json.decode(file.metadata()["history"], type=History).step
     return -1
 
 
@@ -74,8 +76,7 @@ def save_checkpoint(
     tensors |= {f"best/{name}": tensor for name, tensor in best.items()}
     for index, state in optimizer.state_dict()["state"].items():
         tensors |= {f"{index}/{name}": tensor.contiguous() for name, tensor in state.items()}
-    with replacing(path) as temporary:
-        temporary.write_bytes(save(tensors, {"history": msgspec.json.encode(history).decode()}))
+    write_weights(path, save(tensors, {"history": msgspec.json.encode(history).decode()}))
 
 
 def load_checkpoint(
@@ -84,6 +85,8 @@ def load_checkpoint(
     """Restores the model and the optimizer; returns the history and the best weights so far."""
     groups: dict[str, Weights] = defaultdict(dict)
     try:
+        if not is_whole(path):
+            raise SafetensorError("its tensors lack their checksum")
         with safe_open(local(path), "pt") as file:
             history = msgspec.json.decode(file.metadata()["history"], type=History)
             for key in file.keys():  # noqa: SIM118 (not a dict)

@@ -148,7 +148,7 @@ def _finished[Batch](training: Training[Batch], history: History) -> bool:
         return True
     if training.patience is None or not history.scores:
         return False
-    best = history.best[0]
+    best = max(history.scores, key=lambda point: point[1])[0]  # of equal ones, the first
     return sum(step > best for step, _ in history.scores) >= training.patience
 
 

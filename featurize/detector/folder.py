@@ -1,6 +1,7 @@
 """A trained detector is one self-contained folder. These parts of it are read without torch."""
 
-from collections.abc import Iterable
+from scenemill.store.weights import require_whole
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -13,7 +14,7 @@ from scenemill.io.files import read_json, sha256
 from scenemill.io.paths import local
 from scenemill.schema.errors import InputError, require_package
 from scenemill.schema.vocabulary import Vocabulary
-from scenemill.store.tables import TRAINED_IMAGES, VOCABULARY
+from scenemill.store.tables import VOCABULARY
 
 if TYPE_CHECKING:
     import torch
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 WEIGHTS = "weights.safetensors"
 SETTINGS = "settings.json"
 HISTORY = "history.json"
+TRAINED_IMAGES = "trained_images.json"
+TRAINED_CHECKSUMS = "trained_checksums.json"  # of the same images' bytes; format 1 has none
 
 
 def trained_images(folder: Path) -> set[str]:
@@ -28,6 +31,17 @@ def trained_images(folder: Path) -> set[str]:
     if not (folder / TRAINED_IMAGES).is_file():
         _check(folder)
     return read_json(folder / TRAINED_IMAGES, set[str])
+
+
+def trained_checksums(folder: Path) -> set[str]:
+    """The SHA-256 of those images, by which a copy under another id is known."""
+    path = folder / TRAINED_CHECKSUMS
+    return read_json(path, set[str]) if path.is_file() else set()
+
+
+def of_visual_genome(image_ids: Iterable[str]) -> set[str]:
+    """The ids that are numbers, as Visual Genome's are. bottom-up trained on nine in ten of its."""
+    return set(filter(str.isdecimal, image_ids))
 
 
 def read_architecture(folder: Path) -> Architecture:
@@ -66,6 +80,7 @@ class TrainedDetector:
     def open(cls, folder: Path) -> Self:
         """Raises InputError if the folder is not a trained detector's."""
         architecture, vocabulary = read_architecture(folder), read_vocabulary(folder)
+        require_whole(folder / WEIGHTS, SETTINGS, VOCABULARY, TRAINED_IMAGES, TRAINED_CHECKSUMS)
         digest = "".join(sha256(folder / name)[:16] for name in (WEIGHTS, SETTINGS, VOCABULARY))
         return cls(folder.absolute(), architecture, vocabulary, digest)
 
@@ -76,8 +91,10 @@ class TrainedDetector:
     def feature_size(self) -> int:
         return self.architecture.feature_size
 
-    def trained_on(self, image_ids: Iterable[str]) -> set[str]:
-        return trained_images(self.folder).intersection(image_ids)
+    def trained_on(self, checksums: Mapping[str, str]) -> set[str]:
+        ids, contents = trained_images(self.folder), trained_checksums(self.folder)
+        ids |= of_visual_genome(checksums) if self.architecture.caffe else set()
+        return {key for key, content in checksums.items() if key in ids or content in contents}
 
     def check(self, selection: BoxSelection) -> None:
         require_package("detectron2")

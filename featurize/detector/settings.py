@@ -29,6 +29,7 @@ class Architecture(Settings):
     )
     pooled_size: int = Field(7, ge=1, le=32)  # a region's grid; c4 pools twice this, and halves it
     proposals: int = Field(300, ge=1, le=MOST_CANDIDATES)
+    caffe: bool | None = None  # bottom-up's layers, as a detector that starts from it has
 
     @property
     def feature_size(self) -> int:
@@ -46,6 +47,8 @@ class Architecture(Settings):
     def _check(self) -> Self:
         if self.longer_side < self.shorter_side:
             raise ValueError("longer_side is less than shorter_side")
+        if self.caffe and (self.layout != "c4" or self.depth < 50 or self.pooled_size % 2):
+            raise ValueError("caffe takes c4, a depth of 50 or more and an even pooled_size")
         if self.layout == "fpn" and len(self.anchor_sizes) != FPN_LEVELS:
             raise ValueError(f"fpn takes {FPN_LEVELS} anchor_sizes, one for each level")
         return self

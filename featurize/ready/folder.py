@@ -17,7 +17,8 @@ from scenemill.io.files import read_json, replacing, write_json
 from scenemill.io.paths import as_path, local
 from scenemill.schema.errors import InputError
 from scenemill.schema.vocabulary import Vocabulary
-from scenemill.store.tables import TRAINED_IMAGES, VOCABULARY
+from scenemill.featurize.detector.folder import TRAINED_IMAGES
+from scenemill.store.tables import VOCABULARY
 
 READY = "ready.json"
 

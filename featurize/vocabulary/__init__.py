@@ -1,5 +1,6 @@
 """The vocabulary: from counts of labels to columns, and from any label to its column."""
 
+from scenemill.schema.labels import tidy
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -42,6 +43,16 @@ def build_vocabulary(
     if lists is None:
         published = settings.published
         lists = read_published(published) if published else PublishedLists([], [], [])
+    if settings.lemmatize is False:
+        kinds = (
+            (names, settings.classes, lists.classes),
+            (attributes, settings.attributes, lists.attributes),
+            (relations, settings.relations, lists.relations),
+        )
+        first, second, third = (
+            _labels(counts, tidy if listed else str, size, listed, ()) for counts, size, listed in kinds
+        )
+        return Vocabulary(first, second, third, verbatim=True)
     with_colors = Counter(attributes)
     for name, count in names.items():
         for color in name_colors(name):
@@ -70,17 +81,17 @@ def own_vocabulary(path: Path) -> Path | None:
 
 def class_column(vocabulary: Vocabulary, label: str) -> int:
     """The column of any object name, seen in training or not; UNKNOWN's if it has none."""
-    return _column(vocabulary.classes, label, name_lemma)
+    return _column(vocabulary.classes, label, tidy if vocabulary.verbatim else name_lemma)
 
 
 def attribute_column(vocabulary: Vocabulary, label: str) -> int:
     """As `class_column`, among the attributes."""
-    return _column(vocabulary.attributes, label, attribute_lemma)
+    return _column(vocabulary.attributes, label, tidy if vocabulary.verbatim else attribute_lemma)
 
 
 def relation_column(vocabulary: Vocabulary, label: str) -> int:
     """As `class_column`, among the relations."""
-    return _column(vocabulary.relations, label, relation_lemma)
+    return _column(vocabulary.relations, label, tidy if vocabulary.verbatim else relation_lemma)
 
 
 def _column(labels: Labels, label: str, lemmatize: Lemmatizer) -> int:

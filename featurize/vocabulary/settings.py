@@ -15,6 +15,7 @@ class VocabularySettings(Settings):
     classes: int = Field(1313, ge=3)
     attributes: int = Field(622, ge=3)
     relations: int = Field(312, ge=3)
+    lemmatize: bool | None = None  # false keeps each label as it was written
     source: GraphSource | None = None  # GQA's graphs if there are any, else Visual Genome's
     published: PathField | None = None  # lists that fix the columns, whatever the sizes above
     ontology: PathField | None = None  # a folder to read, in place of mining the training questions

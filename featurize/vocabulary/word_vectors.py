@@ -1,5 +1,6 @@
 """A first vector for each concept."""
 
+from scenemill.sources.checksums import Checksums
 import hashlib
 import re
 from collections.abc import Collection, Sequence
@@ -36,6 +37,16 @@ def word_vectors(
     vectors |= {word: length * _direction(word, size) for word in wanted - vectors.keys()}
     means = [np.mean([vectors[word] for word in phrase], axis=0) for phrase in phrases]
     return np.array(means, dtype=np.float32).reshape(len(concepts), size)
+
+
+def source_checksum(settings: WordVectorSettings, memory: Checksums | None = None) -> str:
+    """A hash of the content of the vectors' source; empty for pseudo-random ones."""
+    if settings.glove:
+        return (memory or Checksums()).of_paths([settings.glove])[settings.glove]
+    if settings.spacy_model:
+        table = np.ascontiguousarray(_spacy_vocab(settings.spacy_model).vectors.data)
+        return hashlib.sha256(table.data).hexdigest()
+    return ""
 
 
 def _look_up(wanted: set[str], settings: WordVectorSettings, size: int) -> dict[str, np.ndarray]:

@@ -1,5 +1,7 @@
 """A trained reverse model: programs in, questions out."""
 
+from scenemill.store.verification import require_intact
+from scenemill.parse.seq2graph.folder import LEXICON, WEIGHTS
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -50,6 +52,7 @@ class QuestionWriter:
         require_rows(own, architecture, len(wordings.features) + len(wordings.words))
         writer = cls(architecture, wordings, parser)
         load_weights(own, writer.network)
+        require_intact(folder, f"{WRITER}/{WEIGHTS}", f"{WRITER}/{LEXICON}")
         return writer
 
     def save(self, folder: Path) -> None:

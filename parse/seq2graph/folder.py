@@ -1,5 +1,6 @@
 """A trained network's folder, which needs nothing outside it."""
 
+from scenemill.store.weights import require_whole, write_weights
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -30,8 +31,7 @@ def save_network(folder: Path, network: Network, lexicon: Any) -> None:
         write_json(folder / PRETRAINED, network.encoder.pretrained.description)
     # Copies, as on CUDA an LSTM's weights share one buffer, which safetensors refuses.
     weights = {name: tensor.clone() for name, tensor in network.state_dict().items()}
-    with replacing(folder / WEIGHTS) as temporary:
-        temporary.write_bytes(save(weights))
+    write_weights(folder / WEIGHTS, save(weights))
 
 
 def read_plan[T](folder: Path, lexicon: type[T], title: str) -> tuple[Architecture, T]:
@@ -71,6 +71,7 @@ def load_weights(folder: Path, network: Network) -> None:
         if not all(tensor.isfinite().all() for tensor in weights.values()):
             raise InputError(f"{folder / WEIGHTS}: damaged, as some weights are not finite")
         network.load_state_dict(weights)
+    require_whole(folder / WEIGHTS, ARCHITECTURE, LEXICON, PRETRAINED)
 
 
 def _most_numbers(folder: Path) -> int:

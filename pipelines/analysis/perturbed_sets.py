@@ -37,6 +37,7 @@ class Perturbation(Struct):
     without_program: int = 0
     not_scored: str | None = None  # why the accuracies are absent
     thresholds: list[Drop] = []
+    scenes: str | None = None  # how those of `--scenes` differ from the training scenes
 
 
 def perturb_file(
@@ -49,6 +50,7 @@ def perturb_file(
     result = Perturbation([str(file) for file in files], count_questions(path))
     require_programs(path)
     easy = _easy(path, base) if base else None
+    result.scenes = run.check_scenes() or None
     perturber, tally = Perturber(run), DropTally(run)
     with (
         staging(files[0]) as scratch,
@@ -98,7 +100,7 @@ def _why_unscorable(run: TrainedRun, questions: list[Question]) -> str | None:
     for question in questions:
         if not question.answer:
             return f"question {question.question_id} has no answer"
-        if question.image_id not in run.store:
+        if not run.has_scene(question.image_id):
             return f"there is no scene for the image {question.image_id}"
     try:
         run.refuse_trained_images(question.image_id for question in questions)

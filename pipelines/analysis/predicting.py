@@ -1,5 +1,7 @@
 """A submission for a question file of any size, with one part of it in memory at a time."""
 
+from collections import Counter
+from scenemill.store.dataset import Figures
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -11,7 +13,7 @@ from scenemill.pipelines.analysis.trained_run import TrainedRun
 from scenemill.progress import progress_bar
 from scenemill.schema.errors import InputError, Reject
 from scenemill.schema.question import Question
-from scenemill.sources.gqa import read_questions
+from scenemill.sources.gqa import BARE_QUESTIONS
 from scenemill.sources.gqa.predictions import Prediction, write_predictions
 from scenemill.store.keys import UniqueKeys
 from scenemill.store.ownership import Inputs, check_output_file, lines_of, staging
@@ -24,19 +26,19 @@ BATCH = 1 << 15
 
 
 def predict_file(
-    run: TrainedRun, questions: Path, out: Path, force: bool = False
-) -> dict[str, int]:
-    """Writes an answer for every question. Those that are guesses are listed beside `out`."""
+    run: TrainedRun,
+    questions: Path,
+    out: Path,
+    force: bool = False,
+    max_reject_share: float | None = None,
+) -> Figures:
+    """Writes an answer for every question. Those that are guesses are listed beside `out`.
+
+    Raises InputError if more than `max_reject_share`, or the recipe's, have no scene.
+    """
     check_predictions(out, [questions], force)
-    total = count_questions(questions)
-    if not any(
-        isinstance(q, Question) and q.image_id in run.store for q in read_questions(questions)
-    ):
-        raise InputError(
-            f"{questions}: {run.store.folder} has no scene for any of its images; "
-            "make a store with `scenemill extract`, and name it with --scenes"
-        )
-    run.answerer.require_layout(run.store.layout, run.store.folder)
+    limit = run.recipe.data.max_reject_share if max_reject_share is None else max_reject_share
+    total, noticed = _count(run, questions, limit), run.check_scenes()
     with (
         staging(out) as scratch,
         listing_rejects(out, scratch, force) as log,
@@ -46,12 +48,29 @@ def predict_file(
         write_predictions(scratch / "answers", submission)
         move_into_place(scratch / "answers", out)
     guessed = submission.guessed
-    return {"questions": total, "answered": total - guessed, "guessed": guessed}
+    figures: Figures = {"questions": total, "answered": total - guessed, "guessed": guessed}
+    return figures | ({"scenes": noticed} if noticed else {})
 
 
 def check_predictions(out: Path, inputs: Inputs, force: bool) -> None:
     """Raises InputError unless a submission may be written there."""
     check_output_file(out, lines_of(Prediction, padding=b"[],"), inputs, force)
+
+
+def _count(run: TrainedRun, path: Path, limit: float) -> int:
+    """A quick pass over the questions, so that no slow work ends in a refusal."""
+    asked = Counter(q.image_id if isinstance(q, Question) else None for q in BARE_QUESTIONS.read(path))
+    if not (total := asked.total()):
+        raise InputError(f"{path}: holds no question")
+    absent = [image_id for image_id in asked if image_id is not None and not run.has_scene(image_id)]
+    missing = sum(asked[image_id] for image_id in absent)
+    if missing > limit * total or missing == total - asked[None]:
+        raise InputError(
+            f"{path}: {missing:,} of its {total:,} questions have no scene, such as those on "
+            f"{min(absent)!r}; name a store of their images with --scenes, or have up to a share "
+            f"of them guessed with --max-reject-share ({limit:g})"
+        )
+    return total
 
 
 @dataclass
@@ -66,7 +85,7 @@ class _Submission:
     guessed: int = 0
 
     def __iter__(self) -> Iterator[tuple[str, str]]:
-        guard, records = UniqueKeys(self.path), map(_bare, read_questions(self.path))
+        guard, records = UniqueKeys(self.path), BARE_QUESTIONS.read(self.path)
         while window := list(islice(records, WINDOW)):
             ids = [r.record if isinstance(r, Reject) else r.question_id for r in window]
             guard.admit(ids)
@@ -90,10 +109,3 @@ class _Submission:
     def _list(self, rejects: list[Reject]) -> None:
         self.guessed += len(rejects)
         self.log(rejects)
-
-
-def _bare(record: Question | Reject) -> Question | Reject:
-    """A program would take several times the memory of the rest."""
-    if isinstance(record, Reject):
-        return record
-    return Question(record.question_id, sys.intern(record.image_id), record.text)

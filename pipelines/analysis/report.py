@@ -1,5 +1,8 @@
 """The page of one run. A part that the run cannot supply says why."""
 
+from scenemill.schema.counts import REJECTS
+from scenemill.sources.checksums import image_checksum
+from scenemill.schema.scene import Scene
 import random
 from collections.abc import Mapping, Sequence
 from itertools import islice
@@ -38,6 +41,8 @@ MOST_QUESTIONS = 15_000
 """Of a split, for perturbation and for the causes of error. Balanced testdev fits."""
 PICTURES, BOXES, EXAMPLES, COMMONEST = 6, 10, 3, 5
 VALIDATION = {"detector": "mAP", "parser": "exact match, %", "reasoner": "accuracy, %"}
+
+_KINDS = ("classes", "attributes", "relations")
 
 Images = Mapping[str, ImageFile]
 Part = dict[str, Any] | str
@@ -79,6 +84,7 @@ def write_report(
             detections=detections,
             curves=_curves(run),
             scores=scores,
+            guessed=scores and run.output("evaluate").rows(REJECTS),
             headline={metric: NEEDS.get(metric) for metric in HEADLINE},
             causes=causes,
             meanings=MEANINGS,
@@ -97,7 +103,7 @@ def _tail(run: TrainedRun) -> Part:
     if "vocabulary" not in run.outputs:
         return "this run has no vocabulary"
     vocabulary = read_json(run.output("vocabulary").folder / tables.VOCABULARY, Vocabulary)
-    kinds = {kind: _uses(getattr(vocabulary, kind)) for kind in Vocabulary.__struct_fields__}
+    kinds = {kind: _uses(getattr(vocabulary, kind)) for kind in _KINDS}
     if not (kinds := {kind: uses for kind, uses in kinds.items() if uses}):
         return "no training graph uses a label"
     rows = [
@@ -126,7 +132,13 @@ def _detections(run: TrainedRun, images: Images, questions: list[Question]) -> l
     held_out = {q.image_id for q in questions} or {r.image_id for r in records if r.held_out}
     ids = sorted(held_out.intersection(run.store) or run.store)
     scenes = [run.store[key] for key in random.Random(0).sample(ids, min(PICTURES, len(ids)))]
-    return [Drawing.of(each, run.labels(each), images.get(each.image_id), BOXES) for each in scenes]
+    return [Drawing.of(each, run.labels(each), _file(run, images, each), BOXES) for each in scenes]
+
+
+def _file(run: TrainedRun, images: Images, scene: Scene) -> ImageFile | None:
+    """The scene's image, unless the file has changed since the run."""
+    file = images.get(scene.image_id)
+    return file if file and image_checksum(file) == run.image_checksums.get(file.image_id) else None
 
 
 def _curves(run: TrainedRun) -> dict[str, str]:
@@ -200,7 +212,7 @@ def _examples(
         if len(group) < EXAMPLES and not _guessed(run, question):
             scene, gold = run.store[question.image_id], gold_program(question.semantic)
             (explanation,) = explain_answers(run, [question.text], scene, run.labels(scene))
-            picture = Picture.of(scene, images.get(scene.image_id))
+            picture = Picture.of(scene, _file(run, images, scene))
             group.append(
                 Example(picture, explanation, question.answer, describe(gold) if gold else "")
             )

@@ -1,5 +1,6 @@
 """`scenemill show`: a page of a store's images, with their boxes and labels."""
 
+from scenemill.sources.checksums import image_checksum
 from typing import NamedTuple
 
 from scenemill.display.layout import Layout, lay_out
@@ -7,15 +8,15 @@ from scenemill.io.paths import Location, as_path
 from scenemill.pipelines.analysis.pages import Picture, check_page, write_page
 from scenemill.progress import progress_bar
 from scenemill.schema.errors import InputError
-from scenemill.schema.image import ImageFile
+from scenemill.schema.image import ImageFile, same_shape
 from scenemill.schema.scene import Scene
-from scenemill.sources.images import UnreadableImageError, find_images, read_header
+from scenemill.sources.image_files import find_images
+from scenemill.sources.images import UnreadableImageError, read_header
 from scenemill.store.dataset import Figures
 from scenemill.store.scenes import SceneStore
 from scenemill.train.evaluate.explanation import box_labels
 
 MOST_IMAGES, MOST_BOXES = 2000, 200
-_SAME_SHAPE = 0.03  # how far the ratios of a resized copy's sides may be from the original's
 
 
 class Drawing(NamedTuple):
@@ -51,7 +52,7 @@ def show(
     if not (1 <= max_images <= MOST_IMAGES and 1 <= max_boxes <= MOST_BOXES):
         raise InputError(f"a page has 1 to {MOST_IMAGES:,} images, with 1 to {MOST_BOXES} boxes")
     check_page(page := as_path(out), [as_path(images)], force)
-    scenes, files = SceneStore(store), find_images([as_path(images)])
+    scenes, files = SceneStore(store, verify=True), find_images([as_path(images)])
     if not (ids := [image_id for image_id in scenes if image_id in files]):
         example = f", such as {next(iter(scenes))!r}" if scenes else ""
         raise InputError(f"{images}: has none of the images of {store}{example}")
@@ -64,9 +65,17 @@ def show(
             drawings.append(Drawing.of(scene, labels, files[image_id], max_boxes))
             progress(len(drawings))
     pictures = [drawing.picture for drawing in drawings]
+    recorded = [key for key in shown if key in scenes.sources]
+    changed = [key for key in recorded if scenes.sources[key].sha256 != image_checksum(files[key])]
     values = {"name": scenes.folder.name, "total": len(scenes), "max_boxes": max_boxes}
+    values |= {"origin": scenes.layout.origin, "changed": changed}
     write_page(page, "show", drawings=drawings, pictures=pictures, **values)
-    return {"shown": len(shown), "scenes": len(scenes), "without_an_image": len(scenes) - len(ids)}
+    return {
+        "shown": len(shown),
+        "scenes": len(scenes),
+        "without_an_image": len(scenes) - len(ids),
+        **({"changed_since_extraction": len(changed)} if changed else {}),
+    }
 
 
 def _check_shape(scene: Scene, file: ImageFile) -> None:
@@ -75,7 +84,7 @@ def _check_shape(scene: Scene, file: ImageFile) -> None:
         width, height, _ = read_header(file)
     except UnreadableImageError as error:
         raise InputError(str(error)) from error
-    if abs(width * scene.height / (height * scene.width) - 1) > _SAME_SHAPE:
+    if not same_shape((width, height), (scene.width, scene.height)):
         raise InputError(
             f"{file}: is {width}x{height}, but its boxes were found in an image of "
             f"{scene.width}x{scene.height}; give the images that the store was made from"

@@ -1,5 +1,7 @@
 """A run's outputs, with its models loaded as they are needed."""
 
+from msgspec.structs import replace
+from scenemill.store.provenance import DETECTOR, require_layout
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,7 +12,7 @@ from scenemill.featurize.detector.folder import trained_images
 from scenemill.parse.seq2graph.words import question_fault
 from scenemill.pipelines.graph import STAGES
 from scenemill.pipelines.run.fingerprints import input_key
-from scenemill.pipelines.run.folder import RECIPE, RunFolder
+from scenemill.pipelines.run.folder import CHECKSUMS, RECIPE, RunFolder
 from scenemill.recipe import Recipe, load_recipe
 from scenemill.schema.errors import InputError, Reject
 from scenemill.schema.program import Program
@@ -20,7 +22,8 @@ from scenemill.schema.vocabulary import Vocabulary
 from scenemill.store import tables
 from scenemill.store.dataset import Dataset
 from scenemill.store.records import read_table
-from scenemill.store.scenes import SceneLayout, SceneStore
+from scenemill.store.provenance import SceneLayout
+from scenemill.store.scenes import SceneStore
 from scenemill.train.evaluate.explanation import box_labels
 
 if TYPE_CHECKING:  # torch loads with the first model, so that a wrong path is refused at once
@@ -47,7 +50,7 @@ class Answers(NamedTuple):
 
 @dataclass
 class TrainedRun:
-    """`outputs` are by stage. `scenes` names a store to answer from in place of the run's own."""
+    """`outputs` are by stage. `scenes` names a store that is asked before the run's own."""
 
     folder: Path
     recipe: Recipe
@@ -90,8 +93,13 @@ class TrainedRun:
     def answerer(self) -> "Answerer":
         """The run's reasoner."""
         from scenemill.train.reasoner.answering import Answerer
+        from scenemill.train.reasoner.word_source import WordSource
 
-        return Answerer(self.output("reasoner").folder)
+        # The recipe says where the word vectors are now, and the record which ones they were.
+        folder, record = self.output("reasoner").folder, RunFolder(self.folder).stages.get("reasoner")
+        checksum = record.parts.get("reasoner.word_vectors.glove", "") if record else ""
+        words = WordSource(self.recipe.reasoner.word_vectors, checksum, folder.parent / CHECKSUMS)
+        return Answerer(folder, words)
 
     @cached_property
     def extractor(self) -> "Extractor":
@@ -101,7 +109,9 @@ class TrainedRun:
 
         folder, settings = self.output("detector").folder, self.recipe.scenes
         extractor = Extractor(open_detector(folder), settings)
-        layout = SceneLayout(settings.kind, extractor.vector_size, extractor.vocabulary.digest)
+        made_by = {DETECTOR: extractor.detector.digest}
+        size, digest = extractor.vector_size, extractor.vocabulary.digest
+        layout = SceneLayout(settings.kind, size, digest, made_by)
         self.answerer.require_layout(layout, folder)
         return extractor
 
@@ -116,8 +126,35 @@ class TrainedRun:
 
     @cached_property
     def store(self) -> SceneStore:
-        """The scenes that questions are answered from."""
-        return SceneStore(self.scenes or self.output("scenes").folder)
+        """The run's own scenes."""
+        return SceneStore(self.output("scenes").folder, verify=True)
+
+    @cached_property
+    def stores(self) -> list[SceneStore]:
+        """The stores that questions are answered from. The first that has an image serves it."""
+        if not self.scenes:
+            return [self.store]
+        own = self.outputs.get("scenes")  # a run may be passed on without them
+        return [SceneStore(self.scenes, verify=True), *([self.store] if own and not own.missing_files() else [])]
+
+    def has_scene(self, image_id: str) -> bool:
+        """Whether one of `stores` has the image."""
+        return any(image_id in store for store in self.stores)
+
+    def check_scenes(self) -> str:
+        """Raises InputError unless the reasoner can read `scenes`. Returns how else they differ."""
+        if not self.scenes:
+            return ""
+        store, trained = self.stores[0], self.answerer.layout
+        if trained.provenance is None and store.layout.detector and "detector" in self.outputs:
+            from scenemill.featurize.ready.folder import open_detector
+
+            # A reasoner of format 1 does not name its detector, but its run has it.
+            own = {DETECTOR: open_detector(self.outputs["detector"].folder).digest}
+            trained = replace(trained, provenance=(store.layout.provenance or {}) | own)
+        owner = f"the reasoner in {self.folder}"
+        noticed = require_layout(store.recorded_layout, store.folder, trained, owner)
+        return noticed or ("" if store.layout.provenance else f"their origin is {store.layout.origin}")
 
     @cached_property
     def vocabulary(self) -> Vocabulary | None:
@@ -137,9 +174,11 @@ class TrainedRun:
         """Raises TrainedImageError if the run's detector, or the store's, trained on one."""
         detector = self.outputs.get("detector")
         trained = trained_images(detector.folder) if detector else set()
-        if seen := (trained | self.store.trained_images).intersection(image_ids):
-            cause = f"its detector trained on image {min(seen)}, so it cannot be scored there"
-            raise TrainedImageError(f"{self.store.folder}: {cause}")
+        ids = set(image_ids)
+        for store in self.stores:
+            if seen := (trained | store.trained_images) & ids:
+                cause = f"its detector trained on image {min(seen)}, so it cannot be scored there"
+                raise TrainedImageError(f"{store.folder}: {cause}")
 
     def parse(self, texts: Sequence[str]) -> list[Program]:
         """A text that the parser cannot take gets an empty program."""
@@ -163,7 +202,7 @@ class TrainedRun:
         """The questions that `execute` can only guess at."""
         rejects = []
         for question, program in zip(questions, parsed, strict=True):
-            if question.image_id not in self.store:
+            if not self.has_scene(question.image_id):
                 rejects.append(Reject(source, question.question_id, NO_SCENE, question.image_id))
             elif not program:
                 fault = f"it {question_fault(question.text)}"
@@ -174,8 +213,14 @@ class TrainedRun:
         return [parsed.program if parsed else () for parsed in self.parser.try_parse(texts)]
 
     def _execute(self, pairs: list[tuple[Program, str]]) -> list[str]:
-        programs = [program if image_id in self.store else () for program, image_id in pairs]
-        return self.answerer.answer(programs, [image_id for _, image_id in pairs], self.store)
+        answers, left = [self.answerer.guess] * len(pairs), list(range(len(pairs)))
+        for store in self.stores:
+            rows = [row for row in left if pairs[row][1] in store]
+            programs, image_ids = [pairs[row][0] for row in rows], [pairs[row][1] for row in rows]
+            for row, answer in zip(rows, self.answerer.answer(programs, image_ids, store), strict=True):
+                answers[row] = answer
+            left = [row for row in left if pairs[row][1] not in store]
+        return answers
 
 
 def _remembered[K, V](

@@ -1,5 +1,6 @@
 """A sharded job, and what is done for every one: claim, resume, spread, check and seal."""
 
+from scenemill.store.provenance import Provenance
 import threading
 import time
 from collections import Counter
@@ -83,11 +84,11 @@ class ShardedJob:
             return sealed(folder, partial(self.build, execution))
 
 
-def sealed(folder: Path, build: Callable[[], Figures]) -> Dataset:
+def sealed(folder: Path, build: Callable[[], Figures], provenance: Provenance | None = None) -> Dataset:
     """Builds an output, and then writes its manifest."""
     started = time.perf_counter()
     with _naming_the_disk(folder):
-        return Dataset.seal(folder, build(), time.perf_counter() - started)
+        return Dataset.seal(folder, build(), time.perf_counter() - started, provenance)
 
 
 def write_shards(shards: Shards, execution: Execution) -> Written:
@@ -118,10 +119,11 @@ def write_shards(shards: Shards, execution: Execution) -> Written:
 
 
 def _spread(
-    shards: Shards, pending: Iterable[tuple[str, Any]], execution: Execution, seconds: float
+    shards: Shards, pending: Sequence[tuple[str, Any]], execution: Execution, seconds: float
 ) -> None:
     folder = shards.folder.absolute()
-    (folder / MANIFEST).unlink(missing_ok=True)  # a data set that is being mended is not finished
+    if _mends(folder, {name for name, _ in pending}):
+        (folder / MANIFEST).unlink()
     calls = [
         partial(_write, shards.write, folder, dict(group))
         for group in batched(pending, shards.together)
@@ -134,6 +136,13 @@ def _spread(
         run_in_pool(shards.step, calls, workers, execution.always_beam)
     else:
         run_here(shards.step, iter(calls), execution.always_beam)
+
+
+def _mends(folder: Path, shards: set[str]) -> bool:
+    """A data set that is being mended is not finished. One that only gains shards still is."""
+    with suppress(InputError):
+        return any(Path(name).stem in shards for name in Dataset.open(folder).manifest.files)
+    return False
 
 
 def _write(write: Callable[..., object], folder: Path, tasks: dict[str, Any]) -> None:

@@ -3,6 +3,10 @@
 torch takes seconds to import, so it is imported only once the input has been checked.
 """
 
+from collections.abc import Iterator, Mapping
+import numpy as np
+from scenemill.sources.image_list import ImageList
+from scenemill.store.provenance import DETECTOR, Provenance
 import math
 import os
 import tempfile
@@ -16,13 +20,13 @@ from typing import TYPE_CHECKING, Any
 
 from filelock import BaseFileLock, FileLock, Timeout
 
-from scenemill.featurize.detector.inference.given_boxes import GivenBoxes
-from scenemill.featurize.detector.inference.interface import DetectorSpec, vector_size
+from scenemill.featurize.detector.inference.given_boxes import DrawnBoxes
+from scenemill.featurize.detector.inference.interface import DetectorSpec, keeps_features, vector_size
 from scenemill.featurize.detector.settings import SceneSettings
 from scenemill.pipelines.engine.execution import Execution
 from scenemill.pipelines.engine.jobs import Shards
 from scenemill.schema.image import ImageFile
-from scenemill.store.scenes import describe_store
+from scenemill.store.scenes.writing import describe_store
 from scenemill.store.shards import shard_name
 
 if TYPE_CHECKING:
@@ -30,6 +34,7 @@ if TYPE_CHECKING:
 
 _SHARDS_TOGETHER = 8  # within a task, writing one shard overlaps extracting the next
 _CLUSTER_WORKERS = 256  # their number is not known, so there are tasks enough for this many
+_NOT_RECORDED = ("batch_size", "images_per_shard", "keep_features")  # the last may be unset
 _loading = threading.Lock()
 
 
@@ -47,31 +52,63 @@ class ExtractorKey:
         """Raises InputError if the detector cannot extract with these settings."""
         return cls(detector, detector.digest, settings, vector_size(detector, settings))
 
+    def provenance(self, given_boxes: bool = False) -> Provenance:
+        """All that decides its scenes, but for the images."""
+        return {
+            DETECTOR: self.digest,
+            "the boxes": "given" * given_boxes,
+            **{name: repr(value) for name, value in self.settings if name not in _NOT_RECORDED},
+            **({"keep_features": "True"} if keeps_features(self.detector, self.settings) else {}),
+        }
+
+    def describe(self, folder: Path, given_boxes: bool = False) -> None:
+        """Writes the description of a store of its scenes."""
+        kind, provenance = self.settings.kind, self.provenance(given_boxes)
+        describe_store(folder, kind, self.vector_size, self.detector.vocabulary, True, provenance)
+
     def load(self) -> "Extractor":
         """The one extractor that all threads of this process share."""
         with _loading:
             return _load(self)
 
 
+@dataclass(frozen=True)
+class _Part:
+    """Unpacks as one shard's files and their boxes. Only those travel, not the whole list."""
+
+    images: ImageList
+    rows: np.ndarray
+    boxes: Mapping[str, DrawnBoxes] | None
+
+    def __iter__(self) -> Iterator[Any]:
+        files, given = self.images.files(self.rows), self.boxes
+        yield files
+        yield given and {f.image_id: given[f.image_id] for f in files if f.image_id in given}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return tuple, (list(self),)
+
+
 def split_images(
     key: ExtractorKey,
-    files: Iterable[ImageFile],
+    images: ImageList,
+    rows: np.ndarray,
+    names: Iterable[str],
     folder: Path,
     execution: Execution,
-    boxes: GivenBoxes | None = None,
+    boxes: Mapping[str, DrawnBoxes] | None = None,
 ) -> Shards:
-    """Describes the store, and splits the images. Each GPU gets a worker, and a CPU gets one."""
+    """Describes the store, and splits some images. Each GPU gets a worker, and a CPU gets one."""
+    key.describe(folder, boxes is not None)
+    if not len(rows):
+        return Shards("scenes", folder, {})
     from scenemill.featurize.device import gpu_count
 
-    ordered = sorted(files, key=lambda file: file.image_id)
-    seen = key.detector.trained_on(file.image_id for file in ordered)
-    describe_store(folder, key.settings.kind, key.vector_size, key.detector.vocabulary, True, seen)
-    tasks = {}
-    for index, part in enumerate(batched(ordered, key.settings.images_per_shard)):
-        own = (
-            {f.image_id: boxes[f.image_id] for f in part if f.image_id in boxes} if boxes else None
-        )
-        tasks[shard_name(index)] = part, own
+    size = key.settings.images_per_shard
+    tasks = {
+        name: _Part(images, rows[start : start + size], boxes)
+        for start, name in zip(range(0, len(rows), size), names, strict=False)
+    }
     gpus = gpu_count()
     spread = (
         execution.local_workers(math.inf, gpus or 1) if execution.is_local else _CLUSTER_WORKERS
@@ -109,6 +146,7 @@ def _extract(key: ExtractorKey, is_local: bool, folder: Path, tasks: dict[str, A
 
     if not is_local:  # a cluster has a worker for each core
         torch.set_num_threads(1)
+    tasks = {name: tuple(part) for name, part in tasks.items()}
     given = [boxes for _, boxes in tasks.values() if boxes is not None]
     boxes = {key: value for own in given for key, value in own.items()} if given else None
     extract_shards(key.load(), {name: files for name, (files, _) in tasks.items()}, folder, boxes)

@@ -1,5 +1,8 @@
 """From an image of a feature file to the arrays that a store keeps of it."""
 
+from scenemill.featurize.vocabulary import attribute_column, class_column
+from scenemill.sources.vocabularies import PublishedLists
+from scenemill.schema.regions import NO_LABEL
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -22,7 +25,7 @@ from scenemill.schema.regions import (
 )
 from scenemill.schema.scene import SceneKind
 from scenemill.schema.vocabulary import NULL, UNKNOWN, Vocabulary
-from scenemill.store.scenes import symbolic_arrays
+from scenemill.store.scenes.writing import symbolic_arrays
 from scenemill.store.scenes.hdf5 import SCORES, VECTORS
 from scenemill.store.scenes.symbols import sparse_form
 
@@ -37,6 +40,7 @@ class Conversion:
     labelled: bool  # whether a vocabulary was named for the source's detections
     top_k: int | None
     keep_source: bool  # whether to keep the arrays that scenes do not need, for export
+    names: PublishedLists | None = None  # what its ids stand for, if the source says
 
     @classmethod
     def plan(
@@ -47,9 +51,10 @@ class Conversion:
         vocabulary: Vocabulary | None,
         top_k: int | None,
         keep_source: bool,
+        names: PublishedLists | None = None,
     ) -> "Conversion":
         """For images like `example`. Without a `kind`, scenes are symbolic if they can be."""
-        shapes = {name: array.shape[1:] for name, array in example.arrays.items()}
+        shapes = {name: array.shape[1:] for name, array in _labelled(example.arrays).items()}
         distributed = all(name in shapes for name in DISTRIBUTIONS)
         detected = distributed or CLASS_IDS in shapes
         kind = kind or ("symbolic" if detected and vocabulary else "visual")
@@ -61,7 +66,7 @@ class Conversion:
             raise InputError(f"{source}: only symbolic scenes have a top-k form")
         if kind != "visual" and vocabulary and distributed:
             _check_columns(source, shapes, vocabulary)
-        return cls(source.name, kind, shapes, vocabulary is not None, top_k, keep_source)
+        return cls(source.name, kind, shapes, vocabulary is not None, top_k, keep_source, names)
 
     def size(self, vocabulary: Vocabulary | None) -> int:
         """The length of a scene's vectors."""
@@ -71,13 +76,16 @@ class Conversion:
 
     def convert(self, image: Regions, vocabulary: Vocabulary | None) -> Regions | Reject:
         """The boxes keep their order, and the numbers their precision."""
-        arrays, count = dict(image.arrays), len(image.arrays[BOXES])
+        arrays = dict(image.arrays) if CLASS_IDS in self.shapes else _labelled(image.arrays)
+        count = len(arrays[BOXES])
         if not count:  # a line of text does not say how wide its empty arrays are
             arrays[FEATURES] = arrays[FEATURES].reshape(0, *self.shapes[FEATURES])
         shapes = {name: array.shape[1:] for name, array in arrays.items()}
         if shapes != self.shapes:
             detail = f"{shapes}, not {self.shapes}"
             return Reject(self.source, image.image_id, "arrays unlike the first image's", detail)
+        if vocabulary and self.names and CLASS_IDS in arrays:
+            arrays |= _by_name(arrays, self.names, vocabulary)
         if vocabulary and CLASS_IDS in arrays and (stray := _stray_id(arrays, vocabulary)):
             return Reject(self.source, image.image_id, "an id that the vocabulary lacks", stray)
         if self.kind == "visual" or not vocabulary:
@@ -94,6 +102,23 @@ class Conversion:
         return replace(image, arrays=kept | made | {SCORES: scores})
 
 
+def _labelled(arrays: Arrays) -> Arrays:
+    """Less detections whose ids are all -1, as an export of a store without labels has them."""
+    blank = CLASS_IDS in arrays and (arrays[CLASS_IDS] == NO_LABEL).all()
+    return {name: each for name, each in arrays.items() if not (blank and name in DETECTIONS)}
+
+
+def _by_name(arrays: Arrays, names: PublishedLists, vocabulary: Vocabulary) -> Arrays:
+    """The vocabulary's columns, in place of the source's own ids."""
+    return {
+        ids: np.array([column(vocabulary, listed[each][0]) for each in arrays[ids]], np.int64)
+        for ids, listed, column in (
+            (CLASS_IDS, names.classes, class_column),
+            (ATTRIBUTE_IDS, names.attributes, attribute_column),
+        )
+    }
+
+
 def _check_columns(
     source: Path, shapes: dict[str, tuple[int, ...]], vocabulary: Vocabulary
 ) -> None:
@@ -102,10 +127,10 @@ def _check_columns(
         DISTRIBUTIONS, (vocabulary.classes, vocabulary.attributes), strict=True
     ):
         [width] = shapes[name]
-        if width > len(labels) or not set(labels.names[width:]) <= {NULL, UNKNOWN}:
+        if width not in (labels.listed, len(labels)):
             raise InputError(
                 f"{source}: its {name.replace('_', ' ')} have {width} columns, but the "
-                f"vocabulary {vocabulary.digest} has {len(labels)} labels for them"
+                f"vocabulary {vocabulary.digest} has {labels.listed} labels for them"
             )
 
 

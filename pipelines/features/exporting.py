@@ -1,5 +1,8 @@
 """`scenemill export`: a store in someone else's layout, or in one file."""
 
+from scenemill.pipelines.features.export_notes import export_notes
+from scenemill.schema.regions import ATTRIBUTE_IDS, ATTRIBUTE_SCORES, CLASS_SCORES, NO_LABEL
+from scenemill.sources.features.vinvl import write_oscar
 import gzip
 from collections.abc import Iterator
 from dataclasses import replace
@@ -35,9 +38,7 @@ from scenemill.store.scenes.single_file import write_hdf5, write_parquet
 from scenemill.store.tables import VOCABULARY
 from scenemill.store.verification import damaged_files
 
-_FOLDERS = ("gqa", "cco", "npz")
-_NO_FEATURES = "label probabilities: this store kept no features (see scenes.keep_features)"
-_NO_LABEL = -1  # the id that LXMERT's losses pass over
+_FOLDERS = ("gqa", "cco", "npz", "mcan", "openvqa", "oscar")
 
 
 def export_store(folder: Path, layout: str, out: Path, force: bool = False) -> Figures:
@@ -56,22 +57,7 @@ def export_store(folder: Path, layout: str, out: Path, force: bool = False) -> F
         except OSError as error:  # a full disk's error names no file
             raise InputError(describe_os_error(error, out)) from error
         made.replace(out)
-    return {"format": layout, "scenes": len(store), **_contents(store, layout)}
-
-
-def _contents(store: SceneStore, layout: str) -> Figures:
-    """What the layout's features are, and which lists its label ids follow."""
-    if layout in ("hdf5", "parquet"):
-        return {}
-    real = store.layout.kind == "visual" or store.holds(FEATURES)
-    contents: Figures = {"features": "region features" if real else _NO_FEATURES}
-    if layout == "lxmert" and store.labelled:
-        lists = store.folder / VOCABULARY
-        contents["label_ids"] = f"places, from 0, in classes.names and attributes.names of {lists}"
-    elif layout == "lxmert":
-        imported = "those of the file or store that the features came from"
-        contents["label_ids"] = imported if store.holds(CLASS_IDS) else f"none: all are {_NO_LABEL}"
-    return contents
+    return {"format": layout, "scenes": len(store), **export_notes(store, layout)}
 
 
 def _check_free(layout: str, out: Path, force: bool) -> None:
@@ -106,9 +92,14 @@ def _write(store: SceneStore, layout: str, out: Path) -> None:
     if layout == "parquet":
         return write_parquet(out, images, vocabulary)
     symbols = vocabulary if store.layout.kind != "visual" else None
+    labels = vocabulary if store.labelled else None
+    if labels and layout in ("lxmert", "oscar"):
+        images = (replace(each, arrays=_listed(each.arrays, labels, symbols)) for each in images)
     images = (replace(image, arrays=_arrays(image.arrays, layout, symbols)) for image in images)
-    if layout == "npz":
-        return write_npz(out, images)
+    if layout in ("npz", "mcan", "openvqa"):
+        return write_npz(out, images, layout)
+    if layout == "oscar":
+        return write_oscar(out, images, labels)
     if layout in ("gqa", "cco"):
         write = write_gqa if layout == "gqa" else write_cco
         return write(out, images, len(store), store.most_boxes)
@@ -129,9 +120,9 @@ def _with_progress(store: SceneStore) -> Iterator[Regions]:
 def _arrays(stored: Arrays, layout: str, symbols: Vocabulary | None) -> Arrays:
     """What the source had, if it did; else what follows from the vectors. Floats are widened."""
     arrays = {BOXES: stored[BOXES], FEATURES: stored.get(FEATURES, stored[VECTORS])}
-    if layout == "lxmert":
+    if layout in ("lxmert", "oscar"):
         count = len(stored[BOXES])
-        blanks = zip(DETECTIONS, (_NO_LABEL, 0.0) * 2, strict=True)
+        blanks = zip(DETECTIONS, (NO_LABEL, 0.0) * 2, strict=True)
         arrays |= {name: stored.get(name, np.full(count, blank)) for name, blank in blanks}
     elif layout == "cco" and all(name in stored for name in DISTRIBUTIONS):
         arrays |= {name: stored[name] for name in DISTRIBUTIONS}
@@ -141,6 +132,24 @@ def _arrays(stored: Arrays, layout: str, symbols: Vocabulary | None) -> Arrays:
         name: a.astype(np.promote_types(a.dtype, "f4")) if a.dtype.kind == "f" else a
         for name, a in arrays.items()
     }
+
+
+def _listed(stored: Arrays, labels: Vocabulary, symbols: Vocabulary | None) -> Arrays:
+    """Keeps ids within published lists, after whose end the reserved labels lie.
+
+    Such a box gets its likeliest listed label, or if that is not known, id 0 with confidence 0.
+    """
+    arrays = dict(stored)
+    for ids, scores, first, listed in (
+        (CLASS_IDS, CLASS_SCORES, 0, labels.classes.listed),
+        (ATTRIBUTE_IDS, ATTRIBUTE_SCORES, len(labels.classes), labels.attributes.listed),
+    ):
+        if (past := stored[ids] >= listed).any():
+            known = symbols and listed
+            part = stored[VECTORS][:, first : first + listed] if known else np.zeros((len(past), 1))
+            arrays[ids] = np.where(past, part.argmax(1), stored[ids])
+            arrays[scores] = np.where(past, part.max(1), stored[scores]).astype(np.float32)
+    return arrays
 
 
 def _distributions(vectors: np.ndarray, vocabulary: Vocabulary) -> Arrays:

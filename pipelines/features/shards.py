@@ -1,5 +1,7 @@
 """Fills a folder with the scene shards of a feature file, one for each of its parts."""
 
+from scenemill.schema.counts import reason_key
+from scenemill.store.provenance import DETECTOR, IMPORTED
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -14,7 +16,9 @@ from scenemill.schema.errors import InputError, Reject
 from scenemill.schema.regions import BOXES, FEATURES, Regions
 from scenemill.schema.vocabulary import Vocabulary
 from scenemill.sources.features.source import FeatureSource, Part
-from scenemill.store.scenes import HDF5, describe_store, write_regions
+from scenemill.store.scenes import HDF5
+from scenemill.store.scenes.writing import describe_store
+from scenemill.store.scenes.writing import write_regions
 from scenemill.store.scenes.hdf5 import VECTORS, SceneShard
 from scenemill.store.scenes.parquet import TABULATED
 from scenemill.store.shards import (
@@ -56,7 +60,8 @@ class FeatureShards:
         """Describes the store, and splits the source."""
         kind, labelled = self.conversion.kind, self.conversion.labelled
         size = self.conversion.size(self.vocabulary)
-        describe_store(self.folder, kind, size, self.vocabulary, labelled)
+        provenance = {DETECTOR: "", IMPORTED: self.source.layout}
+        describe_store(self.folder, kind, size, self.vocabulary, labelled, provenance)
         return self._shards({})
 
     def drop_repeats(self, written: Written) -> Written:
@@ -99,6 +104,7 @@ def _write_part(
             writer.rejects.append(Reject(conversion.source, image.image_id, "a repeated image id"))
         else:
             images[image.image_id] = image
+            writer.counts.update(reason_key("mended", how) for how in image.mended)
         if len(writer.rejects) > _MOST_REJECTS:
             last = writer.rejects[-1]
             cause = f"over {_MOST_REJECTS:,} records close together are malformed"

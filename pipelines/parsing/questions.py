@@ -20,7 +20,7 @@ from scenemill.schema.counts import REJECTS
 from scenemill.schema.errors import InputError, Reject
 from scenemill.schema.program import Program
 from scenemill.schema.question import ProgramQuestion, Question
-from scenemill.sources.gqa import QUESTIONS, read_questions
+from scenemill.sources.gqa import BARE_QUESTIONS
 from scenemill.sources.json_spans import Span, plan_spans
 from scenemill.store.dataset import Dataset, Figures
 from scenemill.store.ownership import Origin
@@ -114,7 +114,7 @@ def parse_file(
 def _question_files(questions: Path) -> list[Path]:
     """Looks at the first records, so that a wrong file leaves no folder behind."""
     if not questions.is_dir():
-        if next(read_questions(questions), None) is None:
+        if next(BARE_QUESTIONS.read(questions), None) is None:
             raise InputError(f"{questions}: holds no question")
         return [questions]
     if not (shards := visible_files(questions, ".parquet")):
@@ -130,7 +130,7 @@ def _count(part: Span | Path) -> int:
 def _parse_part(model: ParserKey, part: Span | Path, writer: ShardWriter) -> None:
     if isinstance(part, Span):
         source = Path(part.source).name
-        questions, writer.rejects = QUESTIONS.parse_span(part, part.read())
+        questions, writer.rejects = BARE_QUESTIONS.parse_span(part, part.read())
     else:
         source, questions = part.name, _read_shard(part)
     parsed = []

@@ -1,5 +1,6 @@
 """What a stage's output depends on. Paths, the runner and the number of workers are left out."""
 
+from scenemill.sources.walking import Skipped
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +15,7 @@ from scenemill.schema.image import ImageFile
 from scenemill.schema.settings import SPEED_ONLY
 from scenemill.sources.checksums import Checksums, digest
 from scenemill.sources.features.layouts import open_features
-from scenemill.sources.images import find_images
+from scenemill.sources.image_files import find_images
 from scenemill.store.dataset import Dataset
 
 Parts = dict[str, str]
@@ -27,12 +28,14 @@ class Fingerprinter:
     def __init__(self, recipe: Recipe, checksums: Checksums) -> None:
         self.recipe = recipe
         self.checksums = checksums
+        self.skipped_files = Skipped()  # counted as `image_files` are found
         self._own_parts: dict[str, Parts] = {}
 
     @cached_property
     def image_files(self) -> dict[str, ImageFile]:
         """The recipe's images, by id."""
-        return find_images(self.recipe.data.image_sources)
+        data = self.recipe.data
+        return find_images(data.image_sources, data.id_scheme, self.skipped_files)
 
     @cached_property
     def image_checksums(self) -> dict[str, str]:
@@ -61,7 +64,7 @@ class Fingerprinter:
             for name, value in _leaves(key, section):
                 if not is_path(value):
                     parts[name] = repr(value)
-                elif value in self.recipe.data.image_sources:
+                elif key != "data.features" and value in self.recipe.data.image_sources:
                     parts["the images"] = self._images_digest
                 elif name == "data.features" and value.is_file():
                     # One file of an HDF5 layout stands for its index and its siblings too.

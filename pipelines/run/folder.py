@@ -1,5 +1,7 @@
 """A run's folder: its recipe, its results, and which cached outputs it used."""
 
+from scenemill.store.provenance import SceneLayout, differences
+from scenemill.store.scenes import LAYOUT
 import os
 import shutil
 from collections.abc import Container
@@ -18,6 +20,7 @@ from scenemill.store.verification import damaged_files
 RECORD = "run.json"
 RECIPE = "recipe.resolved.toml"
 OUTPUTS = "outputs"
+CHECKSUMS = "checksums.json"  # in the cache: the remembered hashes of the raw files
 PREDICTIONS, METRICS, REPORT = "predictions.json", "metrics.json", "report.html"
 RESULTS = {"evaluate": (PREDICTIONS, METRICS), "report": (REPORT,)}
 """By stage, the files that are copied to the top of the folder."""
@@ -44,12 +47,11 @@ class RunFolder:
         """The output that this run used for a stage. Raises InputError."""
         if not (record := self.stages.get(stage)):
             raise InputError(f"{self.folder}: not a run that has finished the stage {stage}")
-        if is_remote(record.folder):
-            return Dataset.open(as_path(record.folder))
-        place = self.folder / record.folder
+        place = as_path(record.folder) if is_remote(record.folder) else self.folder / record.folder
         if record.absolute:
             place = place.resolve() if place.exists() else Path(record.absolute)
-        return Dataset.open(place)
+        require_made_from(output := Dataset.open(place), record.parts)
+        return output
 
     def refuse_strangers(self) -> None:
         """A run may begin in any folder, unless it would replace files that are not its own."""
@@ -100,6 +102,20 @@ class RunFolder:
         for name in RESULTS[stage]:
             with replacing(self.folder / name) as copy:
                 shutil.copyfile(local(output.folder / name), copy)
+
+
+def require_made_from(output: Dataset, parts: dict[str, str]) -> None:
+    """Raises InputError if another stage's or run's output was put in the place of this one."""
+    if (recorded := output.manifest.provenance) and (changed := differences(parts, recorded)):
+        cause = f"not the output that belongs here, as it differs in {', '.join(changed[:3])}"
+        raise InputError(f"{output.folder}: {cause}; delete it, and `scenemill run` makes it again")
+
+
+def origin_of(folder: Path) -> str | None:
+    """Where the scenes of a store, or of a run, came from; None if it has none."""
+    if not (folder / MANIFEST).exists() and "scenes" in (run := RunFolder(folder)).stages:
+        folder = run.output("scenes").folder
+    return read_json(folder / LAYOUT, SceneLayout).origin if (folder / LAYOUT).is_file() else None
 
 
 def verify_folder(folder: Path) -> tuple[int, dict[str, str]]:

@@ -1,5 +1,6 @@
 """Runs the stages of a recipe that are missing or stale."""
 
+from scenemill.pipelines.run.folder import CHECKSUMS
 import importlib
 import os
 from dataclasses import dataclass, replace
@@ -16,7 +17,7 @@ from scenemill.pipelines.engine.jobs import sealed
 from scenemill.pipelines.graph import ALL, STAGES, Stage, stages_for
 from scenemill.pipelines.run.disk import Room, room_for_scenes
 from scenemill.pipelines.run.fingerprints import Fingerprinter, Parts, fingerprint, input_key
-from scenemill.pipelines.run.folder import RECIPE, RESULTS, RunFolder
+from scenemill.pipelines.run.folder import RECIPE, RESULTS, RunFolder, require_made_from
 from scenemill.pipelines.stages.checks import LATER, Check
 from scenemill.pipelines.stages.context import StageContext, build_stage
 from scenemill.pipelines.stages.ingest.scatter import raw_files
@@ -27,8 +28,10 @@ from scenemill.schema.errors import InputError
 from scenemill.schema.question import SPLITS
 from scenemill.sources.checksums import Checksums
 from scenemill.store.dataset import MANIFEST, Dataset, Figures
-from scenemill.store.ownership import differences
+from scenemill.store.provenance import differences
 from scenemill.store.verification import damaged_files, describe_damage
+
+_AGAIN = "-again"  # marks the output that takes the place of a spoiled one
 
 
 @dataclass(frozen=True)
@@ -45,14 +48,14 @@ class Runner:
     """One recipe in one run folder."""
 
     def __init__(self, recipe: Recipe, folder: Path, execution: Execution | None = None) -> None:
-        if not (recipe.data.gqa or recipe.data.visual_genome):
+        if not recipe.data.data_sets:
             raise InputError("the recipe names no data; `scenemill init` writes one that does")
         self.recipe = recipe = _with_the_stores_vocabulary(recipe)
         execution = execution or Execution()
         self.execution = replace(execution, beam_flags=recipe.beam.all_flags + execution.beam_flags)
         self.run_folder = RunFolder(folder)
         self.cache = recipe.cache or self.run_folder.folder / "cache"
-        self._checksums = Checksums(self.cache / "checksums.json")
+        self._checksums = Checksums(self.cache / CHECKSUMS)
         self._fingerprinter = Fingerprinter(recipe, self._checksums)
         self._checked: set[tuple[Path, str]] = set()
         self._passed: set[Check] = set()
@@ -168,8 +171,10 @@ class Runner:
         changed = [name for name in changed if name not in map(input_key, waiting)]
         if not waiting:
             folder = self._folder(stage, parts)
-            if output := _finished(folder):
+            if output := _finished(folder, parts):
                 return StageState(stage.name, "done", output=output)
+            if folder.name.endswith(_AGAIN) and not folder.exists():
+                return StageState(stage.name, "stale", "an earlier release may have got it wrong")
             if folder.exists():
                 return StageState(
                     stage.name, "missing", "unfinished, or some of its files are gone"
@@ -182,7 +187,7 @@ class Runner:
 
     def _complete(self, stage: Stage, state: StageState, inputs: dict[str, Dataset]) -> StageState:
         parts = self._fingerprinter.parts(stage, inputs)
-        output = state.output or self._execute(stage, self._folder(stage, parts), inputs)
+        output = state.output or self._execute(stage, parts, inputs)
         counts, limit = output.manifest.counts, self.recipe.data.max_reject_share
         check_rejects(stage.name, output.folder, counts, limit, "data.max_reject_share")
         self.run_folder.record(stage.name, output.folder, parts)
@@ -191,16 +196,17 @@ class Runner:
             self.run_folder.publish(stage.name, output)
         return state if state.output else StageState(stage.name, "ran", state.why, output)
 
-    def _execute(self, stage: Stage, folder: Path, inputs: dict[str, Dataset]) -> Dataset:
+    def _execute(self, stage: Stage, parts: Parts, inputs: dict[str, Dataset]) -> Dataset:
+        folder = self._folder(stage, parts)
         console.print(f"{stage.name} ...")
         for name, dataset in inputs.items():
             self._require_intact(dataset, stage.inputs[name])
         # Another run that shares the cache may be making the same output; then this one waits.
         with exclusive(folder, wait=True):
-            if output := _finished(folder):
+            if output := _finished(folder, parts):
                 return output
             (folder / MANIFEST).unlink(missing_ok=True)
-            return sealed(folder, partial(self._call, stage, folder, inputs))
+            return sealed(folder, partial(self._call, stage, folder, inputs), parts)
 
     def _require_intact(self, dataset: Dataset, prefixes: tuple[str, ...]) -> None:
         """Nothing is made from a file without checking it first, once in a run."""
@@ -212,11 +218,17 @@ class Runner:
     def _call(self, stage: Stage, folder: Path, inputs: dict[str, Dataset]) -> Figures:
         files, checksums = self._fingerprinter.image_files, self._fingerprinter.image_checksums
         module = f"scenemill.pipelines.stages.{stage.other_module(self.recipe) or stage.name}"
-        context = StageContext(self.recipe, folder, inputs, self.execution, files, checksums)
+        context = StageContext(self.recipe, folder, inputs, self.execution, files, checksums, self._fingerprinter.skipped_files)
         return build_stage(importlib.import_module(module), context)
 
     def _folder(self, stage: Stage, parts: Parts) -> Path:
-        return self.cache / f"{stage.name}-{fingerprint(parts)}"
+        folder = self.cache / f"{stage.name}-{fingerprint(parts)}"
+        if (again := folder.with_name(folder.name + _AGAIN)).exists():
+            return again
+        old = _finished(folder, parts) if stage.spoiled else None
+        if old and old.manifest.format_version == 1 and stage.spoiled:
+            return again if stage.spoiled(self.recipe, old) else folder
+        return folder
 
 
 def _with_the_stores_vocabulary(recipe: Recipe) -> Recipe:
@@ -239,8 +251,8 @@ def _inputs(stage: Stage, states: dict[str, StageState]) -> dict[str, Dataset]:
     return {name: outputs[name] for name in stage.inputs if name in outputs}
 
 
-def _finished(folder: Path) -> Dataset | None:
+def _finished(folder: Path, parts: Parts) -> Dataset | None:
     if not (folder / MANIFEST).exists():
         return None
-    output = Dataset.open(folder)
+    require_made_from(output := Dataset.open(folder), parts)
     return None if output.missing_files() else output

@@ -1,5 +1,8 @@
 """What is in the raw files and what is wrong with them: counts, label tails and defects."""
 
+from collections.abc import Callable, Mapping
+from scenemill.featurize.vocabulary.joins import Joins, joins_of
+from scenemill.featurize.vocabulary.lemmas import attribute_lemma, name_lemma
 from collections import Counter, defaultdict
 from functools import partial
 from pathlib import Path
@@ -29,6 +32,8 @@ _GRAPH_TABLES = {
 }
 _SHARDS_A_SECOND = 100
 _COMMONEST = 10
+_LEMMAS: dict[str, Callable[[str], str]] = {"names": name_lemma, "attributes": attribute_lemma}
+_DEFECTS: tuple[Outcome, ...] = ("mended", "rejected")
 
 
 class Tail(Struct):
@@ -55,6 +60,8 @@ class Audit(Struct):
     tables: dict[str, int]
     labels: dict[str, Tail]
     defects: dict[str, Defect]
+    joins: dict[str, Joins] = {}  # what lemmas will make one label of
+    skipped: dict[str, int] = {}  # files beside the images, and stray annotations, by reason
 
 
 def split(context: StageContext) -> Shards:
@@ -83,6 +90,8 @@ def finish(context: StageContext, written: Written) -> Figures:
         tables={table: ingest.rows(table) for table in listed if ingest.rows(table)},
         labels={kind: _tail(uses) for kind, uses in labels.items() if uses},
         defects=_defects(ingest),
+        joins={} if context.recipe.vocabulary.lemmatize is False else _joins(labels),
+        skipped=reasons(counts, "skipped"),
     )
     write_json(context.folder / REPORT, audit)
     outcomes: Counter[str] = Counter(mended=0, rejected=0)
@@ -119,10 +128,21 @@ def _tail(uses: Counter[str]) -> Tail:
     return Tail(len(uses), used_once, covering, dict(ranked[:_COMMONEST]))
 
 
+def _joins(labels: Mapping[str, Counter[str]]) -> dict[str, Joins]:
+    found = {}
+    for kind, uses in labels.items():
+        if lemma := _LEMMAS.get(kind.rpartition(" ")[2]):
+            forms: dict[str, dict[str, int]] = defaultdict(dict)
+            for label, count in uses.items():
+                forms[lemma(label)][label] = count
+            found[kind] = joins_of(forms)
+    return {kind: joins for kind, joins in found.items() if joins}
+
+
 def _defects(ingest: Dataset) -> dict[str, Defect]:
     found = [
         (reason, Defect(count, outcome, []))
-        for outcome in get_args(Outcome)
+        for outcome in _DEFECTS
         for reason, count in reasons(ingest.manifest.counts, outcome).items()
     ]
     defects = dict(sorted(found, key=lambda item: -item[1].count))

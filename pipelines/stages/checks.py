@@ -3,6 +3,11 @@
 Each check is the stage's own reader or loader, given as little work as will show a fault.
 """
 
+from scenemill.train.detector.start import open_start, with_start
+from scenemill.sources.coco import is_coco
+from scenemill.featurize.annotations import Annotations
+from scenemill.io.files import read_json
+from scenemill.schema.vocabulary import UNKNOWN, Vocabulary
 from collections.abc import Callable, Collection, Container, Mapping
 from functools import partial
 from pathlib import Path
@@ -11,13 +16,13 @@ from scenemill.featurize.ready.labels import ready_vocabulary
 from scenemill.featurize.vocabulary import read_vocabulary
 from scenemill.featurize.vocabulary.ontology import read_ontology
 from scenemill.featurize.vocabulary.word_vectors import word_vectors
-from scenemill.pipelines.stages.ingest.scatter import FORMATS
+from scenemill.pipelines.stages.ingest.scatter import COCO_ROLES, FORMATS
 from scenemill.pipelines.stages.ingest.scatter import raw_files as annotation_files
 from scenemill.recipe import Recipe
 from scenemill.schema.errors import InputError, require_package
 from scenemill.schema.question import Question, Split
 from scenemill.sources.gqa.answer_key import AnswerKey, to_scored
-from scenemill.sources.images import read_image_ids
+from scenemill.sources.image_files import read_image_ids
 from scenemill.sources.json_spans import stream_spans
 from scenemill.sources.settings import VisualGenomeFiles
 from scenemill.sources.vocabularies import read_synonyms
@@ -38,6 +43,10 @@ LATER = object()
 def raw_files(recipe: Recipe, _: Outputs) -> None:
     """Each annotation file begins as its kind does."""
     for role, path in annotation_files(recipe.data):
+        if role in COCO_ROLES:
+            if not is_coco(path):
+                raise InputError(f"{path}: not annotations in COCO's format")
+            continue
         FORMATS[role].parse_span(*next(stream_spans(path, FORMATS[role].shape, _FIRST_BYTES)))
     if recipe.data.held_out:
         read_image_ids(recipe.data.held_out)
@@ -71,7 +80,7 @@ def scene_source(recipe: Recipe, _: Outputs) -> None:
         require_package("detectron2")
 
 
-def unseen_images(recipe: Recipe, _: Outputs) -> None:
+def unseen_images(recipe: Recipe, outputs: Outputs) -> object:
     """The detector has not trained on the split that is scored."""
     ready = recipe.detector.ready if recipe.scenes.kind != "gold" else None
     if ready and ready.name == "bottom-up" and recipe.scored_split == "val":
@@ -79,6 +88,49 @@ def unseen_images(recipe: Recipe, _: Outputs) -> None:
             "bottom-up trained on most of val's images, so it cannot be scored there; "
             "add data.gqa.testdev, or stop with --until reasoner"
         )
+    if recipe.scenes.kind == "gold" or recipe.imports or not recipe.detector.start_from:
+        return None
+    if "ingest" not in outputs or not (split := recipe.scored_split):
+        return LATER
+    scored = set(_image_ids(outputs["ingest"], tables.questions(split)))
+    images = outputs["ingest"].records(tables.IMAGES, tables.ImageRecord)
+    checksums = {image.image_id: image.sha256 for image in images if image.image_id in scored}
+    if seen := open_start(recipe.detector).trained_on(checksums):
+        raise InputError(
+            f"{recipe.detector.start_from} trained on {len(seen):,} images of {split}, such as "
+            f"{min(seen)!r}, so nothing can be scored there; stop with --until reasoner"
+        )
+    return None
+
+
+def label_ties(recipe: Recipe, _: Outputs) -> None:
+    """The scenes have the labels that the reasoner is to be tied to."""
+    if recipe.scenes.kind == "visual" and recipe.reasoner.tie_to_labels not in (False, "auto"):
+        raise InputError(
+            "reasoner.tie_to_labels: visual scenes have no labels to tie to. Set it to false, or "
+            'set scenes.kind = "symbolic" (for imported features, with `init --vocabulary`)'
+        )
+
+
+def known_objects(recipe: Recipe, outputs: Outputs) -> object:
+    """Some training object has a class, if the detector or gold scenes are to rest on them."""
+    if recipe.scenes.kind != "gold" and (recipe.detector.ready or recipe.imports):
+        return None
+    if "vocabulary" not in outputs:
+        return LATER
+    vocabulary = read_json(outputs["vocabulary"].folder / tables.VOCABULARY, Vocabulary)
+    graphs = Annotations(outputs["ingest"], vocabulary, recipe.vocabulary.source)
+    unknown, objects = vocabulary.classes.columns[UNKNOWN], 0
+    for annotation in (each for shard in graphs.shards for each in graphs.read(shard, False)):
+        if (annotation.classes != unknown).any():
+            return None
+        objects += len(annotation.classes)
+    if objects:
+        raise InputError(
+            f"none of the {objects:,} training objects has a class in the vocabulary; "
+            "leave vocabulary.published out, or name the lists that fit this data"
+        )
+    return None
 
 
 def word_vector_source(recipe: Recipe, _: Outputs) -> None:
@@ -104,7 +156,9 @@ def detector_start(recipe: Recipe, _: Outputs) -> None:
 
         return ready.check(recipe)
     require_package("detectron2")
-    if recipe.detector.pretrained or recipe.detector.pretrained_file:
+    if recipe.detector.start_from:
+        with_start(recipe.detector)
+    elif recipe.detector.pretrained or recipe.detector.pretrained_file:
         from scenemill.train.detector.job import initial_trunk
 
         initial_trunk(recipe.detector)

@@ -1,7 +1,7 @@
 """What a stage is handed."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from types import ModuleType
@@ -29,6 +29,7 @@ class StageContext:
     execution: Execution
     image_files: Mapping[str, ImageFile]  # by id; outputs hold no paths, so that they can move
     image_checksums: Mapping[str, str]  # by id
+    skipped_files: Mapping[str, int] = field(default_factory=dict)  # beside the images, by reason
 
     @property
     def scratch(self) -> Path:

@@ -53,12 +53,14 @@ def run(context: StageContext) -> Figures:
     writer.count("questions", len(predictions))
     writer.finish()
     metrics = score(Marks(key, predictions, split))
+    metrics.guessed = len(writer.rejects)
     with replacing(context.folder / PREDICTIONS) as path:
         write_predictions(path, sorted(predictions.items()))
     write_json(context.folder / METRICS, metrics)
     write_json(context.folder / tables.EXAMPLES, _examples(models, paths, predictions))
     figures = {"accuracy": metrics.accuracy} | {k: percent(v) for k, v in hits.items()}
-    return {split: len(predictions)} | {k: v for k, v in figures.items() if v is not None}
+    counts: Figures = {split: len(predictions), "guessed": metrics.guessed}
+    return counts | {k: v for k, v in figures.items() if v is not None}
 
 
 def _other_images(images: list[str]) -> dict[str, str]:

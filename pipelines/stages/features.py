@@ -1,5 +1,12 @@
 """The scenes stage of a recipe that brings its own features, as files or as a finished store."""
 
+from dataclasses import replace
+from scenemill.schema.counts import REJECTS
+from scenemill.schema.image import same_shape
+from scenemill.store.provenance import SceneLayout
+from scenemill.store.scenes import LAYOUT
+from scenemill.store.scenes.stored_shard import StoredShard
+from scenemill.store.tables import IMAGES, ImageRecord
 import shutil
 from functools import partial
 from pathlib import Path
@@ -17,7 +24,10 @@ from scenemill.schema.vocabulary import Vocabulary
 from scenemill.sources.features.layouts import open_features
 from scenemill.sources.features.source import FeatureSource
 from scenemill.store.dataset import MANIFEST, Figures
-from scenemill.store.scenes import HDF5, SceneStore, describe_store, store_figures
+from scenemill.store.scenes import HDF5
+from scenemill.store.scenes import SceneStore
+from scenemill.store.scenes.writing import describe_store
+from scenemill.store.scenes.writing import store_figures
 from scenemill.store.scenes.hdf5 import SceneShard
 from scenemill.store.shards import ShardWriter
 from scenemill.store.tables import VOCABULARY
@@ -30,13 +40,15 @@ def check(recipe: Recipe) -> None:
         if (stored := SceneStore(path).layout.kind) != kind:
             raise InputError(f"{path}: its scenes are {stored}, but scenes.kind is {kind}")
         return
-    if kind != "visual" and not recipe.vocabulary.published:
+    source, published = open_features(path), recipe.vocabulary.published
+    if source.labels and not published:
+        return  # its labels are names, which fit any vocabulary
+    if kind != "visual" and not published:
         raise InputError(
             f"{path}: symbolic scenes need the lists that its detections refer to; "
             'set vocabulary.published, or scenes.kind = "visual"'
         )
-    published = recipe.vocabulary.published
-    _plan(recipe, open_features(path), read_vocabulary(published) if published else None)
+    _plan(recipe, source, read_vocabulary(published) if published else None)
 
 
 def split(context: StageContext) -> Shards:
@@ -48,18 +60,33 @@ def split(context: StageContext) -> Shards:
 
 
 def finish(context: StageContext, written: Written) -> Figures:
-    """Counts the scenes and their boxes."""
+    """Counts the scenes and their boxes, and compares them with the recipe's images."""
     if not (_features(context.recipe) / MANIFEST).is_file():
         written = _importer(context).drop_repeats(written)
-    return store_figures(context.folder, written.rows, written.counts)
+    figures = store_figures(context.folder, written.rows, written.counts)
+    if rejected := written.rows[REJECTS]:
+        figures["rejected"] = rejected
+    if misfits := _count_misfits(context, written):
+        figures["of another shape than the image with their id"] = misfits
+    return figures | {"origin": read_json(context.folder / LAYOUT, SceneLayout).origin}
+
+
+def _count_misfits(context: StageContext, written: Written) -> int:
+    """Such scenes are of stretched copies, which do no harm, or of other pictures."""
+    records = context.inputs["ingest"].records(IMAGES, ImageRecord)
+    sizes = {image.image_id: (image.width, image.height) for image in records}
+    return sum(
+        not same_shape(size, sizes.get(key, size))
+        for path in written.files.get(HDF5, ())
+        for key, size in SceneShard(path).sizes.items()
+    )
 
 
 def _importer(context: StageContext) -> FeatureShards:
     source, vocabulary = open_features(_features(context.recipe)), _vocabulary(context)
     # Without published lists, the ids of any detections are not those of this vocabulary.
-    plan = _plan(
-        context.recipe, source, vocabulary if context.recipe.vocabulary.published else None
-    )
+    known = context.recipe.vocabulary.published or source.labels
+    plan = _plan(context.recipe, source, vocabulary if known else None)
     return FeatureShards(source, plan, vocabulary, context.folder, context.execution)
 
 
@@ -75,11 +102,11 @@ def _features(recipe: Recipe) -> Path:
 def _plan(recipe: Recipe, source: FeatureSource, labels: Vocabulary | None) -> Conversion:
     path, settings = _features(recipe), recipe.scenes
     example = first_image(path, source)
-    return Conversion.plan(path, example, settings.kind, labels, settings.top_k, keep_source=False)
+    return Conversion.plan(path, example, settings.kind, labels, settings.top_k, False, source.labels)
 
 
 def _adopt(context: StageContext, store: SceneStore, vocabulary: Vocabulary) -> Shards:
-    """Copies the HDF5 shards, so that the run outlives the store that it was given."""
+    """Copies the scenes and their images' records, so that the run outlives the store that it was given."""
     layout, kind = store.layout, context.recipe.scenes.kind
     if kind != "visual" and layout.vocabulary != vocabulary.digest:
         raise InputError(
@@ -87,19 +114,11 @@ def _adopt(context: StageContext, store: SceneStore, vocabulary: Vocabulary) -> 
             f"recipe's is {vocabulary.digest}; set vocabulary.published to the store"
         )
     labelled = store.labelled and layout.vocabulary == vocabulary.digest
-    describe_store(context.folder, kind, layout.size, vocabulary, labelled, store.trained_images)
-    checksums = store.dataset.manifest.files
-    tasks: dict[str, Task] = {
-        path.stem: partial(_copy, path, checksums[f"{HDF5}/{path.name}"].sha256)
-        for path in store.dataset.paths(HDF5, ".h5")
-    }
-    return Shards("scenes", context.folder, tasks)
-
-
-def _copy(path: Path, checksum: str, writer: ShardWriter) -> None:
-    counts = SceneShard(path).box_counts
-    copy = writer.file(HDF5, ".h5", len(counts))
-    shutil.copyfile(local(path), copy)
-    if sha256(copy) != checksum:
-        raise InputError(f"{path}: damaged: its checksum is not the one in the store's manifest")
-    writer.counts["boxes"] = int(counts.sum())
+    provenance = store.recorded_layout.provenance
+    describe_store(context.folder, kind, layout.size, vocabulary, labelled, provenance)
+    shards = StoredShard.all_in(store.folder, store.dataset.manifest.files)
+    needed = [
+        replace(shard, checksums={t: c for t, c in shard.checksums.items() if t in (HDF5, IMAGES)})
+        for shard in shards
+    ]
+    return Shards("scenes", context.folder, {each.name: partial(each.copy, ()) for each in needed})

@@ -25,5 +25,5 @@ def run(context: StageContext) -> Figures:
     assert settings is not None
     vocabulary = read_json(context.inputs["vocabulary"].folder / VOCABULARY, Vocabulary)
     detector = fetch_ready(settings, vocabulary)
-    write_ready(detector, context.folder, detector.trained_on(context.image_files))
+    write_ready(detector, context.folder, detector.trained_on(context.image_checksums))
     return {"ready": settings.name}

@@ -1,5 +1,6 @@
 """The vocabulary stage: the labels and the ontology, from training data alone."""
 
+from scenemill.featurize.vocabulary.joins import joins_of
 from functools import partial
 from pathlib import Path
 
@@ -56,12 +57,14 @@ def finish(context: StageContext, written: Written) -> Figures:
         "attributes": len(vocabulary.attributes),
         "relations": len(vocabulary.relations),
         **(_coverage(vocabulary.classes) if tallies.NAMES in counts else {}),
+        **(_joins(vocabulary) if tallies.NAMES in counts else {}),
     }
 
 
 def _source(context: StageContext) -> GraphSource:
     settings, ingest = context.recipe.vocabulary, context.inputs["ingest"]
-    source = settings.source or ("gqa" if ingest.rows(tables.graphs("gqa")) else "visual-genome")
+    others: GraphSource = "coco" if context.recipe.data.coco else "visual-genome"
+    source = settings.source or ("gqa" if ingest.rows(tables.graphs("gqa")) else others)
     has_labels = settings.published or context.recipe.detector.ready
     if not (ingest.rows(tables.graphs(source)) or has_labels):
         raise InputError(
@@ -105,6 +108,12 @@ def _vocabulary(context: StageContext, source: GraphSource, counts: tallies.Tall
     if ready and settings.published and is_plain_list(settings.published):
         lists = own_lists(settings.published)
     return build_vocabulary(names, attributes, relations, settings, of_names, of_relations, lists)
+
+
+def _joins(vocabulary: Vocabulary) -> Figures:
+    kinds = {"names": vocabulary.classes, "attributes": vocabulary.attributes}
+    found = {kind: joins_of(labels.surface_forms) for kind, labels in kinds.items()}
+    return {f"{kind} joined by lemmas": str(joins) for kind, joins in found.items() if joins}
 
 
 def _coverage(classes: Labels) -> Figures:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from scenemill.cli.output import JsonFlag, print_json, print_table
+from scenemill.cli.output import JsonFlag, print_json, print_skipped, print_table
 from scenemill.schema.errors import InputError
 
 if TYPE_CHECKING:
@@ -19,28 +19,32 @@ def audit(
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Show what is in raw Visual Genome and GQA files, and what is wrong with them."""
+    """Show what is in raw files of Visual Genome, GQA or COCO, and what is wrong with them."""
     import tempfile
 
     import msgspec
 
+    from scenemill.featurize.vocabulary.settings import VocabularySettings
     from scenemill.io.files import read_json
     from scenemill.pipelines.run.scheduler import Runner
     from scenemill.pipelines.stages.audit import REPORT, Audit
     from scenemill.recipe import Recipe
-    from scenemill.sources.discovery import find_any
+    from scenemill.sources.discovery import find_any, unused_files
 
-    recipe = Recipe(data=find_any(paths))
+    data = find_any(paths)
+    recipe = Recipe(data=data, vocabulary=VocabularySettings(lemmatize=False if data.coco else None))
     with tempfile.TemporaryDirectory() as scratch:
         runner = Runner(recipe, out or Path(scratch))
         if runner.run_folder.stages.keys() - {"ingest", "audit"}:
             raise InputError(f"{out}: holds a run, whose record this would replace")
         runner.run(until="audit")
         report = read_json(runner.run_folder.output("audit").folder / REPORT, Audit)
+    skipped = unused_files(paths, recipe.data)
     if as_json:
-        print_json(msgspec.to_builtins(report))
+        print_json(msgspec.to_builtins(report) | {"skipped_files": list(map(str, skipped))})
     else:
         _print_tables(report)
+        print_skipped(skipped)
 
 
 def _print_tables(report: "Audit") -> None:
@@ -56,6 +60,11 @@ def _print_tables(report: "Audit") -> None:
     if tails:
         headers = ["", "distinct", "used once", "top 50%", "top 90%", "top 99%", "commonest"]
         print_table("Labels", headers, tails)
+    if report.joins:
+        rows = [(kind, str(joins)) for kind, joins in report.joins.items()]
+        print_table("Joined by lemmas", ["", "vocabulary.lemmatize = false keeps them apart"], rows)
+    if report.skipped:
+        print_table("Skipped", ["reason", "count"], report.skipped.items())
     defects = [
         (
             reason,

@@ -9,6 +9,7 @@ def download(recipe: RecipePath, overrides: Overrides = None) -> None:
     from scenemill.pipelines.graph import stages_for
     from scenemill.recipe import load_recipe
     from scenemill.train.detector.pretrained import fetch_weights
+    from scenemill.train.detector.start import open_start
 
     settings = load_recipe(recipe, overrides or ())
     stages = {stage.name for stage in stages_for(settings)}
@@ -18,6 +19,8 @@ def download(recipe: RecipePath, overrides: Overrides = None) -> None:
 
         ready.check(settings)
         fetched.append(f"detector: {settings.detector.ready.name}")
+    elif "detector" in stages and settings.detector.start_from:
+        fetched.append(f"detector: {format_value(open_start(settings.detector))}")
     elif "detector" in stages and (file := fetch_weights(settings.detector)):
         fetched.append(f"detector: {format_value(file)}")
     if "parser" in stages and (name := settings.parser.pretrained):

@@ -12,7 +12,7 @@ def import_features(
     source: Annotated[
         Path,
         typer.Argument(
-            metavar="SOURCE", help="A TSV, GQA's or CCO's HDF5, npz files, or a folder or zip."
+            metavar="SOURCE", help="A TSV, GQA's or CCO's HDF5, npz files, or a folder, zip or tar."
         ),
     ],
     out: Annotated[Path, typer.Option(metavar="STORE", help="A new folder, or one to finish.")],

@@ -7,11 +7,12 @@ import typer
 
 from scenemill import configs
 from scenemill.cli.options import BoxModel, LabelModel, ready_detector
-from scenemill.cli.output import Force, format_value, print_table
+from scenemill.cli.output import Force, format_value, print_skipped, print_table
 from scenemill.schema.errors import InputError
 
 PRESETS = {path.stem: path for path in sorted(Path(configs.__file__).parent.glob("*.toml"))}
 _DETECTOR_HELP = "zero-shot, bottom-up or a file of bottom-up's weights, in place of a training."
+_START_HELP = "Fine-tune a trained detector's folder, bottom-up or a file of its weights."
 
 
 def init(
@@ -20,10 +21,17 @@ def init(
         Path | None, typer.Option(metavar="DIR", help="Visual Genome, zipped or not.")
     ] = None,
     gqa: Annotated[Path | None, typer.Option(metavar="DIR", help="GQA, zipped or not.")] = None,
+    coco: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Images with annotations in COCO's format.")
+    ] = None,
     features: Annotated[
         Path | None, typer.Option(metavar="PATH", help="Region features, in place of a detector.")
     ] = None,
     detector: Annotated[str | None, typer.Option(metavar="NAME", help=_DETECTOR_HELP)] = None,
+    start_from: Annotated[str | None, typer.Option(metavar="NAME|PATH", help=_START_HELP)] = None,
+    start_vocabulary: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="bottom-up's lists, to fine-tune it.")
+    ] = None,
     box_model: BoxModel = None,
     label_model: LabelModel = None,
     vocabulary: Annotated[
@@ -38,43 +46,37 @@ def init(
     force: Force = False,
 ) -> None:
     """Look at the downloaded data and write a recipe for it."""
-    from scenemill.featurize.ready.labels import NUMBERED
     from scenemill.io.files import replacing
-    from scenemill.recipe import dump_recipe, load_recipe
-    from scenemill.sources.discovery import find_gqa, find_visual_genome
+    from scenemill.pipelines.run.new_recipe import new_recipe
+    from scenemill.recipe import dump_recipe
+    from scenemill.sources.discovery import find_coco, find_gqa, find_visual_genome, unused_files
     from scenemill.sources.settings import DataSettings
     from scenemill.store.ownership import check_output_file
-    from scenemill.store.scenes import LAYOUT, SceneStore
 
-    if not (visual_genome or gqa):
-        raise InputError("name the data with --visual-genome, --gqa or both")
+    if not (sources := [path for path in (visual_genome, gqa, coco) if path]):
+        raise InputError("name the data with --visual-genome, --gqa or --coco")
+    if coco and len(sources) > 1:
+        raise InputError("give --coco without --gqa and --visual-genome")
     if preset not in PRESETS:
         raise InputError(f"--preset {preset}: not one of {', '.join(PRESETS)}")
-    for path in filter(None, (features, vocabulary, glove)):
+    for path in filter(None, (features, vocabulary, glove, start_vocabulary)):
         if not path.exists():
             raise InputError(f"{path}: no such file or folder")
     data = DataSettings(
         visual_genome=find_visual_genome(visual_genome) if visual_genome else None,
         gqa=find_gqa(gqa) if gqa else None,
         features=features.absolute() if features else None,
+        coco=find_coco(coco) if coco else None,
     )
     ready = ready_detector(detector, box_model, label_model) if detector else None
     if not ready and (detector or box_model or label_model):
         raise InputError("--detector: expected zero-shot, bottom-up or a file of its weights")
     if ready and features:
         raise InputError("give either --detector or --features")
-    numbered = ready and ready.name == "bottom-up" and not vocabulary
-    overrides = [f"detector.ready.{key}={value}" for key, value in ready or () if value]
-    if vocabulary:
-        overrides.append(f"vocabulary.published={vocabulary.absolute()}")
-    if glove:
-        overrides.append(f"reasoner.word_vectors.glove={glove.absolute()}")
-    if features and (features / LAYOUT).is_file():
-        overrides.append(f"scenes.kind={SceneStore(features).layout.kind}")
-    elif numbered or (features and not vocabulary):
-        overrides.append("scenes.kind=visual")  # without the lists, detections have no names
-    recipe = load_recipe(PRESETS[preset], overrides)
-    text = dump_recipe(recipe.model_copy(update={"data": data}), defaults=False)
+    recipe, notes = new_recipe(
+        PRESETS[preset], data, ready, vocabulary, glove, start_from, start_vocabulary
+    )
+    text = dump_recipe(recipe, defaults=False)
 
     def is_this_recipe(path: Path) -> None:  # any other may have been edited
         if path.read_bytes() != text.encode():
@@ -88,11 +90,11 @@ def init(
         for source, files in data.model_dump(mode="json", exclude_none=True).items()
         if isinstance(files, dict)
         for role, paths in files.items()
+        if role != "ids"
         for path in (paths if isinstance(paths, list) else [paths])
     ]
     print_table("", ["data", "found"], found)
-    if numbered:
-        print(NUMBERED)
-    if not (glove or recipe.reasoner.tie_to_labels):
-        print("The papers start their concepts from GloVe. Without --glove they start at random.")
+    print_skipped(unused_files(sources, data))
+    for note in notes:
+        print(format_value(note))
     print(f"Wrote {format_value(out)}")

@@ -1,5 +1,6 @@
 """The `scenemill` command."""
 
+from scenemill.cli.merge import merge
 import atexit
 import functools
 import gc
@@ -49,6 +50,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "programs": programs,
     "oracle": oracle,
     "extract": extract,
+    "merge": merge,
     "show": show,
     "import": import_features,
     "export": export,

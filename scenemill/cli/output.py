@@ -1,5 +1,6 @@
 """Results on stdout: a table for people, or one JSON object. Users' text is never markup."""
 
+from pathlib import Path
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Any
@@ -8,6 +9,7 @@ import typer
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace a file that holds something else.")]
+_SKIPPED_SHOWN = 8
 
 
 def print_json(value: Mapping[str, Any]) -> None:
@@ -37,6 +39,12 @@ def print_figures(figures: Mapping[str, Any], as_json: bool) -> None:
         print_json(figures)
     else:
         print_table("", ["figure", "value"], figures.items())
+
+
+def print_skipped(paths: Sequence[Path]) -> None:
+    """Says how many files were of no use, and names the first few."""
+    names = [path.name for path in paths[:_SKIPPED_SHOWN]] + ["…"] * (len(paths) > _SKIPPED_SHOWN)
+    print(f"Files skipped: {len(paths):,}" + f" ({format_value(', '.join(names))})" * bool(paths))
 
 
 def format_value(value: Any) -> str:

@@ -46,6 +46,8 @@ def perturb(
     print_table(f"{result.questions:,} questions", headers, rows)
     if result.without_program:
         print(f"{result.without_program:,} have no program that can be read, and stay as they are.")
+    if result.scenes:
+        print(f"The scenes: {format_value(result.scenes)}")
     if result.not_scored:
         print(f"Not scored: {format_value(result.not_scored)}")
     print(f"The sets are in {format_value(out)}")

@@ -21,6 +21,10 @@ def predict(
     run: Run,
     out: Annotated[Path, typer.Option(metavar="FILE", help="As GQA's test server takes it.")],
     scenes: Scenes = None,
+    max_reject_share: Annotated[
+        float | None,
+        typer.Option(min=0, max=1, help="Fail if more have no scene.  [default: the recipe's]"),
+    ] = None,
     force: Force = False,
     as_json: JsonFlag = False,
 ) -> None:
@@ -29,7 +33,7 @@ def predict(
     from scenemill.pipelines.analysis.trained_run import TrainedRun
     from scenemill.store.reject_lists import rejects_path
 
-    figures = predict_file(TrainedRun.open(run, scenes), questions, out, force)
+    figures = predict_file(TrainedRun.open(run, scenes), questions, out, force, max_reject_share)
     print_figures(figures, as_json)
     if figures["guessed"] and not as_json:
         print(f"The guessed questions are in {format_value(rejects_path(out))}")

@@ -24,7 +24,7 @@ def report(
     from scenemill.pipelines.analysis.trained_run import TrainedRun
     from scenemill.pipelines.run.folder import REPORT
     from scenemill.sources.archives import container
-    from scenemill.sources.images import find_images
+    from scenemill.sources.image_files import find_images
 
     names = [folder.resolve().name for folder in folders]
     if len(set(names)) < len(names):
@@ -41,8 +41,9 @@ def report(
         from scenemill.pipelines.analysis.report import write_report  # a comparison needs no torch
 
         ((name, run),) = runs.items()
+        data = run.recipe.data
         # If the images have moved since the run, boxes are drawn without them.
-        images = find_images(path for path in run.recipe.data.image_sources if path.exists())
+        images = find_images((path for path in data.image_sources if path.exists()), data.id_scheme)
         figures = write_report(run, images, out, name, base)
     if as_json:
         print_json({"report": str(out.absolute()), **figures})

@@ -79,16 +79,19 @@ def verify(
     as_json: JsonFlag = False,
 ) -> None:
     """Check every file against its checksum."""
-    from scenemill.pipelines.run.folder import verify_folder
+    from scenemill.pipelines.run.folder import origin_of, verify_folder
     from scenemill.store.verification import describe_damage
 
     checked, faults = verify_folder(folder)
+    origin = None if faults else origin_of(folder)
     if as_json:
-        print_json({"files": checked, "faults": faults})
+        print_json({"files": checked, "faults": faults} | ({"origin": origin} if origin else {}))
     elif faults:
         print_table("", ["file", "fault"], faults.items())
     else:
         print(f"All {checked:,} files match their checksums.")
+        if origin:
+            print(f"The scenes' origin: {format_value(origin)}")
     if faults:
         raise InputError(describe_damage(faults))
 

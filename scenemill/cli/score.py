@@ -20,7 +20,7 @@ Base = Annotated[
 
 def score(
     questions: Annotated[Path, typer.Option(metavar="FILE", help="GQA questions with answers.")],
-    predictions: Annotated[Path, typer.Option(metavar="FILE", help="As the test server takes.")],
+    predictions: Annotated[Path, typer.Option(metavar="FILE", help="A JSON array, or JSON Lines.")],
     choices: Annotated[
         Path | None, typer.Option(metavar="FILE", help="For validity and plausibility.")
     ] = None,
@@ -73,8 +73,13 @@ def score(
         if attentions and scene_graphs:
             looked = reading(attentions)
             found.grounding = grounding(key, questions, looked, scene_graphs, object_attentions)
+    lenient = metrics.normalised_accuracy(marks)
+    skipped = {
+        "unbalanced questions": len(key.answers) - len(key.balanced),
+        "predictions for other questions": sum(each not in key.answers for each in answers),
+    }
     if as_json:
-        figures = to_builtins(found)
+        figures = to_builtins(found) | {"normalised_accuracy": lenient, "skipped": skipped}
         if split:
             overall = split.sets["all"]
             figures |= {"acc_h": overall.acc_h, "err_e": overall.err_e}
@@ -82,6 +87,14 @@ def score(
         print_json(figures)
         return
     _print_metrics(found)
+    if lenient > found.accuracy + 1e-9:
+        print(
+            "GQA scores by exact match, and its answers are in lower case with no punctuation. "
+            f"With case, punctuation and articles normalised, the accuracy is {lenient:.2f}."
+        )
+    for what, count in skipped.items():
+        if count:
+            print(f"Not scored: {count:,} {what}.")
     if split:
         _print_easy_hard(split)
 

@@ -11,7 +11,7 @@ from typing import Literal, get_args
 from scenemill.schema.errors import InputError
 
 Fate = Literal["read", "kept", "merged", "withheld", "rejected"]
-Outcome = Literal["mended", "rejected"]
+Outcome = Literal["mended", "rejected", "skipped"]
 FATES: tuple[Fate, ...] = get_args(Fate)
 UNITS = ("images", "image records", "objects", "attributes", "relations", "questions", "programs")
 REJECTS = "rejects"
@@ -23,7 +23,7 @@ def fate_key(unit: str, fate: Fate) -> str:
 
 
 def reason_key(outcome: Outcome, reason: str) -> str:
-    """The key of how many records were mended, or rejected, for this reason."""
+    """The key of how many records were mended, rejected or skipped for this reason."""
     return f"{outcome}: {reason}"
 
 
@@ -32,6 +32,19 @@ def reasons(counts: Mapping[str, int], outcome: Outcome) -> dict[str, int]:
     start = reason_key(outcome, "")
     found = Counter({key[len(start) :]: n for key, n in counts.items() if key.startswith(start)})
     return dict(sorted(found.items(), key=lambda item: (-item[1], item[0])))
+
+
+def account(used: int, counts: Mapping[str, int]) -> dict[str, int]:
+    """Figures that add up to all that a command was given, and then each outcome's reasons."""
+    found = {outcome: reasons(counts, outcome) for outcome in get_args(Outcome)}
+    totals = {outcome: sum(found[outcome].values()) for outcome in ("rejected", "skipped")}
+    listed = {reason_key(o, why): n for o in found for why, n in found[o].items()}
+    return {"used": used, **totals, **listed}
+
+
+def skip_counts(skipped: Mapping[str, int]) -> dict[str, int]:
+    """Counts by reason, under their keys."""
+    return {reason_key("skipped", why): count for why, count in skipped.items() if count}
 
 
 def check_rejects(

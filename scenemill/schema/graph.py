@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-GraphSource = Literal["gqa", "visual-genome"]
+GraphSource = Literal["gqa", "visual-genome", "coco"]
 Box = tuple[float, float, float, float]
 """Left, top, right and bottom, in the pixels of the upright image."""
 

@@ -1,12 +1,23 @@
 """Where an image lies, and the size at which a detector takes it."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
 
+IdScheme = Literal["stem", "path"]
+"""Whether an image's id is its file's name or its relative path, either without the suffix."""
+
+
+def same_shape(size: tuple[int, int], other: tuple[int, int]) -> bool:
+    """Whether an image of one width and height can be a resized copy of one of the other."""
+    if not (shortest := min(*size, *other)):
+        return size == other
+    return abs(size[0] * other[1] / (size[1] * other[0]) - 1) <= 0.02 + 1 / shortest
+
+
 class ImageFile(Struct, frozen=True):
-    """A file at `path`, or the `member` of the zip at `path`."""
+    """A file at `path`, or the `member` of the archive at `path`."""
 
     image_id: str
     path: str
@@ -14,6 +25,15 @@ class ImageFile(Struct, frozen=True):
 
     def __str__(self) -> str:
         return f"{self.path}/{self.member}" if self.member else self.path
+
+
+class SourceImage(Struct, frozen=True, gc=False):
+    """What a scene, or a reject, was made from."""
+
+    image_id: str
+    sha256: str
+    boxes: str = ""  # a hash of the boxes that were given for it
+    trained_on: bool = False  # the detector trained on it, under this id or another
 
 
 class Scaling(NamedTuple):

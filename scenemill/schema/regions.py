@@ -13,6 +13,8 @@ ATTRIBUTE_IDS, ATTRIBUTE_SCORES = "attribute_ids", "attribute_scores"  # (n,) ea
 CLASS_DISTRIBUTIONS = "class_distributions"  # (n, classes)
 ATTRIBUTE_LOGITS = "attribute_logits"  # (n, attributes)
 
+NO_LABEL = -1  # the id that LXMERT's losses pass over
+
 DETECTIONS = (CLASS_IDS, CLASS_SCORES, ATTRIBUTE_IDS, ATTRIBUTE_SCORES)
 DISTRIBUTIONS = (CLASS_DISTRIBUTIONS, ATTRIBUTE_LOGITS)
 
@@ -25,3 +27,4 @@ class Regions:
     width: int
     height: int
     arrays: Arrays
+    mended: tuple[str, ...] = ()  # how a reader had to change it

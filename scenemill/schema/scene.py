@@ -1,5 +1,6 @@
 """Scene vectors: what a reasoner knows of an image."""
 
+from scenemill.schema.image import SourceImage
 from dataclasses import dataclass, field
 from os import PathLike
 from typing import TYPE_CHECKING, Literal
@@ -40,6 +41,7 @@ class Scene:
     attributes: tuple[str, ...] = ()
     # The same labels' columns and probabilities, under the names in `regions.DETECTIONS`.
     likeliest: Arrays = field(default_factory=dict)
+    source: SourceImage | None = None  # Beam transforms pass it on, for `WriteScenes`
 
     def draw(self, image: "str | PathLike[str] | Image", max_boxes: int = 12) -> "Image":
         """Returns a copy of the image, a file or a PIL image, with the best boxes and labels."""

@@ -31,17 +31,24 @@ class Labels(Struct, frozen=True):
     def __len__(self) -> int:
         return len(self.names)
 
+    @property
+    def listed(self) -> int:
+        """How many columns come before the reserved ones that were added to a published list."""
+        own = (column for column, name in enumerate(self.names) if name not in (NULL, UNKNOWN))
+        return max(own, default=-1) + 1
+
     def column(self, label: str) -> int:
         """The column of a lemma or of a surface form seen in training, else UNKNOWN's."""
         return self.columns.get(label, self.columns[UNKNOWN])
 
 
-class Vocabulary(Struct, frozen=True):
+class Vocabulary(Struct, frozen=True, omit_defaults=True):
     """A symbolic scene vector has a column for each class, then one for each attribute."""
 
     classes: Labels
     attributes: Labels
     relations: Labels
+    verbatim: bool = False  # the names are labels as they were written, and not lemmas
 
     @property
     def digest(self) -> str:

@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from scenemill.schema.errors import InputError
-from scenemill.sources.archives import is_zip, members
+from scenemill.sources.archives import is_archive, members
 from scenemill.sources.lines import stream_lines
 
 
 def read_glove(path: Path, wanted: Collection[str], size: int) -> dict[str, np.ndarray]:
     """The vectors of the wanted words, streamed. Of a zip's files, the one of this size is read."""
-    if is_zip(path):
+    if is_archive(path):
         path /= _member(path, size)
     vectors: dict[str, np.ndarray] = {}
     empty = True

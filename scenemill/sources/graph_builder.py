@@ -1,5 +1,6 @@
 """Makes a clean scene graph of raw annotations, by one set of rules for every source."""
 
+from scenemill.sources.box_frames import OTHER_SHAPE, BoxFrame
 from collections.abc import Callable
 from typing import Annotated
 
@@ -7,11 +8,14 @@ from msgspec import Meta
 
 from scenemill.schema.errors import Reject
 from scenemill.schema.graph import Box, Relation, SceneGraph, SceneObject
-from scenemill.schema.labels import tidy
+from scenemill.schema.labels import single_spaced, tidy
 from scenemill.sources.images import Header
 from scenemill.sources.ledger import Ledger
 
 DUPLICATE_IOU = 0.8
+CROWD = "a crowd, which is not trained on"
+RESIZED = "boxes scaled to a resized image"
+WRONG_SIZE = "declared size is not the image's"
 _UNBOUNDED = 1 << 30
 
 Side = Annotated[int, Meta(ge=0, lt=_UNBOUNDED)]
@@ -25,6 +29,7 @@ class GraphBuilder:
 
     `declared` is the size that the annotations give, and `header` the image's own; either may be
     unknown. With `lemma`, objects of one lemma whose boxes nearly coincide are merged.
+    `verbatim` labels keep their case.
     """
 
     def __init__(
@@ -35,7 +40,9 @@ class GraphBuilder:
         header: Header | None,
         ledger: Ledger,
         lemma: Callable[[str], str] | None = None,
+        verbatim: bool = False,
     ) -> None:
+        self.spell: Callable[[str], str] = single_spaced if verbatim else tidy
         self.source, self.image_id, self.ledger, self.lemma = source, image_id, ledger, lemma
         self.positions: dict[str, int | None] = {}  # by object id; None for a rejected object
         self.objects: list[SceneObject] = []
@@ -44,14 +51,10 @@ class GraphBuilder:
         self.objects_read = self.attributes_read = self.relations_read = self.objects_merged = 0
         self.attributes_rejected = self.relations_rejected = 0
         self.width, self.height = header[:2] if header else declared or (_UNBOUNDED, _UNBOUNDED)
-        self.orientation = 1
-        if header and declared and declared != header[:2]:
-            if header.orientation >= 5 and declared == (header.height, header.width):
-                self.orientation = header.orientation
-                ledger.mended(source, image_id, "boxes drawn before the EXIF rotation")
-            else:
-                sizes = f"{declared[0]}x{declared[1]}, not {header.width}x{header.height}"
-                ledger.mended(source, image_id, "declared size is not the image's", sizes)
+        self.frame: BoxFrame | None = None  # where the boxes do not lie on the image as they are
+        self.misfit = ""
+        if header and declared and (*declared, 1) != header:
+            self._frame_boxes(declared, header)
 
     def add_object(self, object_id: str, name: str, x: float, y: float, w: float, h: float) -> None:
         """Adds an object, unless its id is known already."""
@@ -60,16 +63,18 @@ class GraphBuilder:
             self.objects_merged += 1
             self.note(object_id, "object id repeated")
             return
-        name = tidy(name)
+        name = self.spell(name)
         box: Box | None = (x, y, x + w, y + h)
-        if self.orientation != 1 or not (
+        if self.misfit:
+            self.reject_object(object_id, OTHER_SHAPE, self.misfit)
+            return
+        if self.frame or not (
             0 <= x < x + w <= self.width and 0 <= y < y + h <= self.height
         ):
             box = self._mended_box(object_id, x, y, w, h)
         if box is None or not name:
             reason = "empty box" if name else "object without a name"
-            self._reject("objects", object_id, reason, f"{name} at {x:g}, {y:g}, {w:g}x{h:g}")
-            self.positions[object_id] = None
+            self.reject_object(object_id, reason, f"{name} at {x:g}, {y:g}, {w:g}x{h:g}")
             return
         if self.lemma is not None:
             namesakes = self.namesakes.setdefault(self.lemma(name), [])
@@ -83,11 +88,22 @@ class GraphBuilder:
         self.positions[object_id] = len(self.objects)
         self.objects.append(SceneObject(object_id, name, box, []))
 
+    def reject_object(self, object_id: str, reason: str, detail: str) -> None:
+        """Sets an object aside. Its attributes and relations follow it."""
+        self._reject("objects", object_id, reason, detail)
+        self.positions[object_id] = None
+
+    def withhold_crowd(self, object_id: str, name: str) -> None:
+        """Sets aside one box around many objects, which would teach a detector to lump them."""
+        self.objects_read += 1
+        self.ledger.counts["objects withheld"] += 1
+        self.ledger.rejects.append(Reject(self.source, f"{self.image_id}/{object_id}", CROWD, name))
+
     def add_attributes(self, object_id: str, attributes: list[str]) -> None:
         """Joins attributes to those of an object that was added."""
         self.attributes_read += len(attributes)
         position = self.positions[object_id]
-        for attribute in map(tidy, attributes):
+        for attribute in map(self.spell, attributes):
             if position is None or not attribute:
                 self.attributes_rejected += 1
                 reason = "attribute of a rejected object" if attribute else "blank attribute"
@@ -138,20 +154,26 @@ class GraphBuilder:
             self.image_id, width, height, objects, relations, tidy(location), tidy(weather)
         )
 
+    def _frame_boxes(self, declared: tuple[int, int], header: Header) -> None:
+        sizes = f"{declared[0]}x{declared[1]}, not {header.width}x{header.height}"
+        self.frame = frame = BoxFrame.of(declared, header)
+        if frame is None:
+            self.misfit = sizes
+        if frame and frame.orientation != 1:
+            self.ledger.mended(self.source, self.image_id, "boxes drawn before the EXIF rotation")
+        if frame and frame.scales:
+            self.ledger.mended(self.source, self.image_id, RESIZED, sizes)
+
     def _mended_box(self, object_id: str, x: float, y: float, w: float, h: float) -> Box | None:
         (left, right), (top, bottom) = sorted((x, x + w)), sorted((y, y + h))
-        if self.orientation != 1:
-            left, top, right, bottom = top, left, bottom, right
-            if self.orientation in (6, 7):
-                left, right = self.width - right, self.width - left
-            if self.orientation in (7, 8):
-                top, bottom = self.height - bottom, self.height - top
+        if self.frame:
+            left, top, right, bottom = self.frame.place((left, top, right, bottom))
         box = (max(left, 0), max(top, 0), min(right, self.width), min(bottom, self.height))
         if not (box[0] < box[2] and box[1] < box[3]):
             return None
         if w < 0 or h < 0:
             self.note(object_id, "inverted box", f"{w:g}x{h:g}")
-        if box != (left, top, right, bottom):
+        if max(-left, -top, right - self.width, bottom - self.height) > 1e-6:
             self.note(object_id, "box past the edge", f"{left:g}, {top:g} to {right:g}, {bottom:g}")
         return box
 

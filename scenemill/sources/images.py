@@ -1,10 +1,8 @@
-"""Finding and decoding images, in folders and in zips."""
+"""Decodes images, from files and from archives."""
 
 import io
-import os
-import struct
+import stat
 import warnings
-from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,17 +10,14 @@ import numpy as np
 from PIL import ExifTags, Image
 from PIL.JpegImagePlugin import JpegImageFile
 
-from scenemill.io.paths import as_path, is_remote, listing
-from scenemill.schema.errors import InputError, Reject
+from scenemill.io.paths import as_path, is_remote
+from scenemill.schema.errors import Reject
 from scenemill.schema.image import ImageFile, Scaling
-from scenemill.sources.archives import UNPACKING_ERRORS, members, open_archive, open_member
-from scenemill.sources.lines import read_lines
+from scenemill.sources.archives import UNPACKING_ERRORS, member_sizes, open_member
+from scenemill.sources.image_files import image_formats
 
-SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp")
 MAX_PIXELS = 64_000_000
 MAX_FILE_BYTES = 256 << 20
-_FORMATS = ("JPEG", "PNG", "WEBP", "BMP")
-_DECODING_ERRORS = (OSError, SyntaxError, ValueError, EOFError)
 _JPEG_END = b"\xff\xd9"
 # By EXIF orientation. Pillow's exif_transpose also rewrites the other tags, and fails on odd ones.
 _TO_UPRIGHT = {
@@ -82,43 +77,26 @@ def reject_image(file: ImageFile, reason: str, detail: str = "") -> Reject:
     return Reject(Path(str(file)).name, file.image_id, reason, detail)
 
 
-def find_images(sources: Iterable[Path]) -> dict[str, ImageFile]:
-    """The images in folders and zips, by id, which is the file's name without its suffix.
-
-    Visual Genome and GQA hold the same photographs, so of two sources the first wins. Within one
-    source, two images with one id are an error.
-    """
-    found: dict[str, ImageFile] = {}
-    for source in sources:
-        own: dict[str, ImageFile] = {}
-        for file in _list(source):
-            if not (name := str(file)).isascii() and name != name.encode(errors="replace").decode():
-                raise InputError(f"{file}: its name is not UTF-8; rename it")
-            if (other := own.setdefault(file.image_id, file)) is not file:
-                raise InputError(f"{file}: has the same id as {other}")
-        found = own | found
-    return dict(sorted(found.items()))
-
-
-def read_image_ids(path: Path) -> set[str]:
-    """From a text file with an id, or the name of an image file, on each line."""
-    return {Path(line).stem if is_image_name(line) else line for _, line in read_lines(path)}
-
-
 def read_bytes(file: ImageFile) -> bytes:
-    """The encoded image. Raises UnreadableImageError if it is too large or cannot be unpacked."""
-    if not file.member:
+    """The encoded image. Raises UnreadableImageError if it is missing, too large or damaged."""
+    try:
+        if file.member:
+            _check_length(file, length := member_sizes(file.path)[file.member])
+            with open_member(file.path, file.member) as packed:
+                return packed.read(length + 1)  # a bound, in case the archive understates it
         path = as_path(file.path)
         if not is_remote(path):  # there, asking would double the requests
-            _check_length(file, path.stat().st_size)
+            if not stat.S_ISREG((status := path.stat()).st_mode):
+                raise UnreadableImageError(file, "unreadable image", "not a plain file")
+            _check_length(file, status.st_size)
         return path.read_bytes()
-    length = open_archive(file.path).getinfo(file.member).file_size
-    _check_length(file, length)
-    try:
-        with open_member(file.path, file.member) as packed:
-            return packed.read(length + 1)  # a bound, in case the zip understates it
     except UNPACKING_ERRORS as error:
         raise UnreadableImageError(file, "unreadable image", type(error).__name__) from error
+    except OSError as error:
+        if is_remote(file.path) and not isinstance(error, FileNotFoundError):
+            raise  # an outage is no fault of the image's
+        cause = "no such file, or a broken link" if isinstance(error, FileNotFoundError) else None
+        raise UnreadableImageError(file, "unreadable image", cause or error.strerror or "") from error
 
 
 def read_image(file: ImageFile) -> np.ndarray:
@@ -131,10 +109,9 @@ def read_resized(file: ImageFile, scaling: Scaling) -> Resized:
     image = _open(file)
     original, size = image.size, scaling.size(*image.size)
     image.draft(None, size)  # a JPEG decodes faster at a half, a quarter or an eighth
-    stored = image.size
-    image = _upright_rgb(_load(file, image))
-    if image.size != stored:
+    if _orientation(_load(file, image)) >= 5:
         size, original = size[::-1], original[::-1]
+    image = _upright_rgb(image)
     return Resized(np.array(image.resize(size, Image.Resampling.BILINEAR)), *original)
 
 
@@ -182,50 +159,20 @@ def _whole_jpeg(image: Image.Image) -> bytes | None:
 def _orientation(image: Image.Image) -> int:
     try:
         stated = image.getexif().get(ExifTags.Base.Orientation, 1)
-    except (*_DECODING_ERRORS, struct.error):  # viewers show such an image as it is stored
+    except Exception:  # viewers show such an image as it is stored
         return 1
     return int(stated) if stated in range(1, 9) else 1
 
 
-def _list(source: Path) -> Iterator[ImageFile]:
-    if source.is_dir():
-        for path in _files_under(source):
-            if is_image_name(name := path.rpartition(os.sep)[2]):
-                yield ImageFile(name.rpartition(".")[0], path)
-    elif not source.exists():
-        raise InputError(f"{source}: no such folder, zip or image")
-    elif is_image_name(source.name):
-        yield ImageFile(source.stem, str(source))
-    else:
-        for member in members(source):
-            if is_image_name(name := member.rpartition("/")[2]):
-                yield ImageFile(name.rpartition(".")[0], str(source), member)
-
-
-def _files_under(source: Path) -> Iterator[str]:
-    """Hidden folders are left out."""
-    if is_remote(source):
-        yield from (str(source / name) for name in listing(source) if "/." not in f"/{name}")
-        return
-    for folder, subfolders, names in os.walk(source, followlinks=True):
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
-        yield from (f"{folder}{os.sep}{name}" for name in sorted(names))
-
-
-def is_image_name(name: str) -> bool:
-    """Hidden files are not images: macOS leaves a `._NAME.jpg` beside each."""
-    return name.lower().endswith(SUFFIXES) and not name.startswith(".")
-
-
 def _open(file: ImageFile) -> Image.Image:
     too_large = f"more than {MAX_PIXELS:,} pixels"
+    if not (data := read_bytes(file)):
+        raise UnreadableImageError(file, "empty image file")
     try:
-        if not (data := read_bytes(file)):
-            raise UnreadableImageError(file, "empty image file")
-        image = Image.open(io.BytesIO(data), formats=_FORMATS)
+        image = Image.open(io.BytesIO(data), formats=image_formats())
     except Image.DecompressionBombError as error:
         raise UnreadableImageError(file, "image too large", too_large) from error
-    except _DECODING_ERRORS as error:
+    except Exception as error:  # Pillow's decoders have no one error for damage
         raise UnreadableImageError(file, "unreadable image", type(error).__name__) from error
     if image.width * image.height > MAX_PIXELS:
         raise UnreadableImageError(file, "image too large", too_large)
@@ -235,8 +182,13 @@ def _open(file: ImageFile) -> Image.Image:
 def _load(file: ImageFile, image: Image.Image) -> Image.Image:
     try:
         image.load()
-    except _DECODING_ERRORS as error:
+    except MemoryError:
+        raise
+    except Exception as error:
         raise UnreadableImageError(file, "truncated or damaged image", str(error)) from error
+    # Nothing says which of such numbers is black and which is white.
+    if image.mode == "F" or (image.mode == "I" and (np.asarray(image) >> 16).any()):
+        raise UnreadableImageError(file, "pixels that are floats, or wider than 16 bits")
     return image
 
 

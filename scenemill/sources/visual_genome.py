@@ -1,5 +1,7 @@
 """Visual Genome's annotation files, in versions 1.0, 1.2 and 1.4."""
 
+from scenemill.sources.box_frames import fit_within
+from scenemill.sources.graph_builder import WRONG_SIZE
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Annotated, Literal
@@ -86,13 +88,18 @@ def build_graph(
     header: Header | None,
     ledger: Ledger,
     lemma: Callable[[str], str],
+    copies: bool = False,
+    verbatim: bool = False,
 ) -> SceneGraph:
-    """Joins what the files say of one image."""
-    size = entries.get("image_data")
-    declared = (size.width, size.height) if size and size.width and size.height else None
-    builder = GraphBuilder("visual-genome", image_id, declared, header, ledger, lemma)
+    """Joins what the files say of one image. `copies` says that most images were resized."""
     parts = [entries[role] for role in FORMATS if role in entries]
     listed = [item for part in parts for item in part.objects or ()]
+    declared = declared_size(entries)
+    if declared and header and _is_wrong(declared, header, listed, copies):
+        sizes = f"{declared[0]}x{declared[1]}, not {header.width}x{header.height}"
+        ledger.mended("visual-genome", image_id, WRONG_SIZE, sizes)
+        declared = None
+    builder = GraphBuilder("visual-genome", image_id, declared, header, ledger, str if verbatim else lemma, verbatim)
     for item in listed:
         object_id = _identify(item)
         _add(builder, object_id, item)
@@ -113,6 +120,25 @@ def build_graph(
     return builder.finish()
 
 
+def declared_size(entries: Mapping[Role, Entry]) -> tuple[int, int] | None:
+    """The image's width and height in image_data.json."""
+    size = entries.get("image_data")
+    return (size.width, size.height) if size and size.width and size.height else None
+
+
+def _is_wrong(declared: tuple[int, int], header: Header, items: list[_Object], copies: bool) -> bool:
+    """A few of the sizes in image_data.json are wrong. There the boxes fit the file more tightly."""
+    if (size := header[:2]) == declared or header.orientation != 1:
+        return False
+    corners = [(item.x + _sides(item)[0], item.y + _sides(item)[1]) for item in items]
+    smaller = size[0] <= declared[0] and size[1] <= declared[1] and not copies
+    return fit_within(corners, size) and (smaller or not fit_within(corners, declared))
+
+
+def _sides(item: _Object) -> tuple[float, float]:
+    return item.width if item.w is None else item.w, item.height if item.h is None else item.h
+
+
 def _identify(item: _Object) -> str:
     if item.object_id is not None:
         return str(item.object_id)
@@ -126,9 +152,7 @@ def _name(item: _Object) -> str:
 
 
 def _add(builder: GraphBuilder, object_id: str, item: _Object) -> None:
-    width = item.width if item.w is None else item.w
-    height = item.height if item.h is None else item.h
-    builder.add_object(object_id, _name(item), item.x, item.y, width, height)
+    builder.add_object(object_id, _name(item), item.x, item.y, *_sides(item))
 
 
 def _mention(builder: GraphBuilder, item: _Object) -> str:

@@ -50,6 +50,11 @@ def read_published(path: Path) -> PublishedLists:
     )
 
 
+def is_background(label: str) -> bool:
+    """Whether it is a detector's placeholder, such as `__background__` or `__no_attribute__`."""
+    return label.startswith("__") and label.endswith("__")
+
+
 def is_plain_list(path: Path) -> bool:
     """Whether it is a file of labels, and not a folder or JSON."""
     return not path.is_dir() and not read_text(path).lstrip().startswith(("{", "["))
@@ -59,7 +64,7 @@ def read_plain_list(path: Path) -> PublishedLists:
     """A name on each line, then perhaps a line `attributes:` and an attribute on each."""
     entries: list[Synonyms] = []
     for number, line in read_lines(path):
-        if line.startswith("#"):
+        if line.startswith("#") or is_background(line):
             continue
         # `cat, dog` could be two labels, or one with a synonym, or one with a count.
         if any(mark in line for mark in ",;\t"):
@@ -80,7 +85,9 @@ def read_synonyms(path: Path) -> list[Synonyms]:
 
 
 def _read_list(path: Path) -> list[Synonyms]:
-    return _checked(str(path), read_synonyms(path))
+    """Detectors' ids count from the first real label, whether or not a list names the background."""
+    entries = read_synonyms(path)
+    return _checked(str(path), entries[1:] if entries and is_background(entries[0][0]) else entries)
 
 
 def _read_cco(path: Path) -> PublishedLists:

@@ -1,5 +1,6 @@
 """A finished folder of shards. Its manifest is written last: no manifest, no data set."""
 
+from scenemill.store.provenance import Provenance
 import hashlib
 from collections import Counter
 from collections.abc import Iterator
@@ -13,9 +14,9 @@ from scenemill.io.files import read_json, write_json
 from scenemill.io.paths import listing, remove_tree, visible_files
 from scenemill.schema.errors import InputError
 from scenemill.store.records import read_records
-from scenemill.store.shards import RECEIPTS, SCRATCH, FileRecord, Receipt
+from scenemill.store.shards import RECEIPTS, SCRATCH, FileRecord, Receipt, is_shard_file
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 
 Figures = dict[str, int | float | str]
@@ -31,6 +32,7 @@ class Manifest(Struct, frozen=True):
     counts: dict[str, int]
     figures: Figures
     seconds: float
+    provenance: Provenance = {}  # a stage's settings and inputs, by content; format 1 has none
 
 
 class _Versioned(Struct):
@@ -53,24 +55,31 @@ class Dataset:
                 raise InputError(f"{folder}: no such folder")
             raise InputError(f"{folder}: no {MANIFEST}, so this is not a finished data set")
         version = read_json(path, _Versioned).format_version
-        if version != FORMAT_VERSION:
+        if not 1 <= version <= FORMAT_VERSION:
             raise InputError(f"{path}: format version {version} needs a newer scenemill")
         return cls(folder, read_json(path, Manifest))
 
     @classmethod
-    def seal(cls, folder: Path, figures: Figures, seconds: float) -> "Dataset":
+    def seal(
+        cls, folder: Path, figures: Figures, seconds: float, provenance: Provenance | None = None
+    ) -> "Dataset":
         """Writes the manifest of the folder's shards and other files, and clears its scratch."""
-        receipts = read_receipts(folder)
+        receipts, left_over = read_receipts(folder), []
         files = {name: record for receipt in receipts for name, record in receipt.files.items()}
         for name in map(PurePosixPath, listing(folder).keys() - files.keys()):
             # A leading dot marks what an interrupted write left behind.
-            ours = name.parts[0] in (RECEIPTS, SCRATCH, MANIFEST) or "/." in f"/{name}"
-            if not ours:
+            if name.parts[0] in (RECEIPTS, SCRATCH, MANIFEST) or "/." in f"/{name}":
+                continue
+            if is_shard_file(str(name)):  # it has no receipt, so it is unfinished or replaced
+                left_over.append(folder / str(name))
+            else:
                 files[str(name)] = FileRecord.of(folder / str(name))
-        rows, counts = totals(receipts)
+        rows, counts = (dict(total) for total in totals(receipts))
         files = dict(sorted(files.items()))
-        manifest = Manifest(FORMAT_VERSION, files, dict(rows), dict(counts), figures, seconds)
+        manifest = Manifest(FORMAT_VERSION, files, rows, counts, figures, seconds, provenance or {})
         write_json(folder / MANIFEST, manifest)
+        for path in left_over:
+            path.unlink()
         remove_tree(folder / SCRATCH)
         return cls(folder, manifest)
 

@@ -4,6 +4,7 @@ A folder is ours if it holds a record that we wrote and can parse. A file is our
 whole, as the output of the command that would replace it. An input is never an output.
 """
 
+from scenemill.store.provenance import differences
 import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -33,6 +34,7 @@ class Origin(NamedTuple):
     kind: Any  # the type that the file parses as
     value: object
     discard: Sequence[str] = ()  # unfinished work in these folders gives way to another origin
+    upgrade: Callable[[Any], object] | None = None  # from the record of an earlier format
 
 
 def check_output_file(path: Path, read: Reader, inputs: Inputs = (), force: bool = False) -> None:
@@ -116,6 +118,8 @@ def keep_origin(folder: Path, origin: Origin) -> None:
     """Records the origin in a folder that is ours. Raises InputError if it holds another's work."""
     path = folder / origin.file
     before = read_json(path, object) if path.is_file() else None
+    if before and origin.upgrade:
+        before = origin.upgrade(before)
     if before == origin.value:
         return
     if (folder / MANIFEST).is_file() or (before and not origin.discard):
@@ -129,11 +133,6 @@ def keep_origin(folder: Path, origin: Origin) -> None:
     for name in origin.discard:
         remove_tree(folder / name)
     write_json(path, origin.value)
-
-
-def differences(before: Mapping[str, object], after: Mapping[str, object]) -> list[str]:
-    """The names of the parts that changed."""
-    return [name for name in {**before, **after} if before.get(name) != after.get(name)]
 
 
 def _parses(path: Path, read: Reader, empty: bool = True) -> bool:

@@ -1,5 +1,6 @@
 """The shard, which is the unit of retry, and the receipt that says it is finished."""
 
+import re
 import uuid
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -45,6 +46,11 @@ class Receipt(Struct, frozen=True):
 def shard_name(index: int) -> str:
     """The name of the shard with this number."""
     return f"part-{index:05d}"
+
+
+def is_shard_file(name: str) -> bool:
+    """Whether a name within a data set is that of a numbered shard of a table."""
+    return re.fullmatch(r"[^/]+/part-\d{5,}\.(h5|parquet)", name) is not None
 
 
 def receipt_path(folder: Path, shard: str) -> Path:

@@ -15,7 +15,6 @@ MENDED = "mended"
 EXAMPLES = "examples.json"
 VOCABULARY = "vocabulary.json"
 ONTOLOGY = "ontology.json"
-TRAINED_IMAGES = "trained_images.json"
 
 
 class ImageRecord(Struct, frozen=True, gc=False):

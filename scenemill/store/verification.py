@@ -1,5 +1,7 @@
 """Checks files against the checksums in their manifests."""
 
+from scenemill.schema.errors import InputError
+from scenemill.store.dataset import MANIFEST, Dataset
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -17,6 +19,16 @@ def damaged_files(expected: dict[Path, str]) -> dict[str, str]:
                 faults[str(path)] = "wrong checksum" if found else "missing"
             show(done)
     return dict(sorted(faults.items()))
+
+
+def require_intact(folder: Path, *prefixes: str) -> None:
+    """Raises InputError if a file whose name begins so is not the one that the manifest lists.
+
+    A folder without a manifest has no checksums.
+    """
+    files = Dataset.open(folder).checksums(prefixes) if (folder / MANIFEST).is_file() else {}
+    if faults := damaged_files(files):
+        raise InputError(describe_damage(faults))
 
 
 def describe_damage(faults: dict[str, str]) -> str:

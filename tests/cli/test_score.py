@@ -108,3 +108,14 @@ def test_every_figure_equals_the_released_evaluators(real_data):
     command += [f"--evaluator={evaluator}", "--unbalanced=0.2", "--noise=0.2", "--noise=0.8"]
     found = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
     assert found["figures_compared"] > 100 and found["largest_difference"] <= 0.01
+
+
+def test_sentences_score_nothing_and_are_told_why(scenemill, tmp_path):
+    questions = {key: {"question": "?", "imageId": key, "answer": "yes", "types": None} for key in "ab"}
+    (tmp_path / "q.json").write_text(json.dumps(questions))
+    rows = [{"questionId": k, "prediction": v} for k, v in {"a": "Yes.", "b": "No", "c": "no"}.items()]
+    (tmp_path / "p.jsonl").write_text("\r\n\r\n".join(map(json.dumps, rows)), encoding="utf-8-sig")
+    command = ["score", "--questions", tmp_path / "q.json", "--predictions", tmp_path / "p.jsonl"]
+    figures, printed = json.loads(scenemill(*command, "--json")), scenemill(*command)
+    assert (figures["accuracy"], figures["normalised_accuracy"]) == (0, 50)
+    assert "normalised, the accuracy is 50.00" in printed and "1 predictions for other" in printed

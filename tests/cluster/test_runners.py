@@ -1,5 +1,9 @@
 """Every runner writes the rows that one local process does."""
 
+from apache_beam.runners.dask.dask_runner import DaskRunner
+from apache_beam.options.pipeline_options import PipelineOptions
+from small_detector import assert_same_scenes
+from scenemill import ExtractScenes, WriteScenes, extract
 import ast
 import json
 import os
@@ -136,8 +140,22 @@ def test_a_cluster_workers_message_reaches_the_user(scenemill, servers, tmp_path
     assert message.startswith(f"error: {tmp_path / 'q.json'}: JSON is malformed")
 
 
+def test_a_users_own_pipeline_writes_extracts_store_on_dask(scenemill, servers, trained_run, tmp_path):
+    paths = sorted(map(str, (trained_run.sample / "gqa/images").iterdir()))[:12] + ["gone.jpg"]
+    detector, settings = trained_run.folder / "outputs/detector", {"precision": "float32"}
+    flags = [f"--dask_client_address={servers.dask()}", "--dask_npartitions=3"]
+    pipeline = beam.Pipeline(DaskRunner(), PipelineOptions(flags))
+    scenes = pipeline | beam.Create(paths) | ExtractScenes(detector, settings)
+    _ = scenes | WriteScenes(tmp_path / "own")
+    with (result := pipeline.run()).client:
+        result.wait_until_finish()
+    extract(paths, tmp_path / "plain", detector=detector, settings=settings)
+    assert_same_scenes(tmp_path / "plain", tmp_path / "own")
+    assert "match" in scenemill("verify", tmp_path / "own")
+
+
 WRONG_ON_DASK = {
-    *("with_outputs", "TaggedOutput", "Partition", "apache_beam.metrics"),
+    *("with_outputs", "TaggedOutput", "Partition"),
     *("AsList", "AsIter", "AsDict", "AsSingleton", "AsMultiMap"),
     *("ReadFromText", "WriteToText", "WriteToParquet"),
 }

@@ -41,7 +41,7 @@ def test_a_missing_or_foreign_annotation_file_is_refused_at_once(gqa, tmp_path, 
         (lambda file: {"vocabulary": {"published": file}}, "gqa_vocab_taxo.json"),
         (lambda file: {"vocabulary": {"ontology": file}}, "expected a folder"),
         (lambda file: {"detector": {"pretrained_file": file}}, "safetensors"),
-        (lambda file: {"data": {"features": file}}, "symbolic scenes need the lists"),
+        (lambda file: {"data": {"features": file}}, "not a feature file"),
     ],
 )
 def test_a_file_that_a_later_stage_could_not_use_is_refused_at_once(gqa, tmp_path, section, cause):
@@ -124,3 +124,12 @@ def test_a_damaged_table_is_reported_as_damage(gqa, tmp_path):
     (table,) = Runner(recipe, tmp_path).run("audit")[0].output.paths("questions/val")
     table.write_bytes(table.read_bytes()[::-1])
     assert refusal(recipe, tmp_path)[0].startswith(f"{table}: wrong checksum")
+
+
+@pytest.mark.parametrize("kind", ["symbolic", "gold"])
+def test_a_vocabulary_that_has_none_of_the_objects_is_refused(gqa, tmp_path, kind):
+    (tmp_path / "objects_vocab.txt").write_text("okapi")
+    (tmp_path / "attributes_vocab.txt").write_text("red")
+    recipe = gqa.recipe(detector=RANDOM, vocabulary={"published": tmp_path}, scenes={"kind": kind})
+    with pytest.raises(InputError, match="none of the 8 training objects has a class"):
+        Runner(recipe, tmp_path / "run").run(until="scenes")

@@ -1,3 +1,5 @@
+import tarfile
+from scenemill.schema.image import Scaling
 import io
 import zipfile
 
@@ -8,7 +10,8 @@ from PIL import Image, ImageOps
 from scenemill.schema.errors import InputError
 from scenemill.schema.image import ImageFile
 from scenemill.sources import images
-from scenemill.sources.images import UnreadableImageError, find_images, read_header, read_image
+from scenemill.sources.image_files import find_images
+from scenemill.sources.images import UnreadableImageError, read_header, read_image
 
 
 def encoded(image, kind="JPEG", **options):
@@ -110,3 +113,34 @@ def test_a_file_too_long_is_rejected_loose_or_zipped(tmp_path, monkeypatch):
     for image_id in "12":
         with pytest.raises(UnreadableImageError, match="image too large"):
             images.read_bytes(found[image_id])
+
+
+@pytest.mark.parametrize("orientation", [1, 3, 6])
+def test_a_tiff_is_turned_once(tmp_path, orientation):
+    file, upright = saved(tmp_path, with_exif(orientation, "TIFF")), with_exif(orientation, "PNG")
+    expected = np.asarray(ImageOps.exif_transpose(Image.open(io.BytesIO(upright))))
+    np.testing.assert_array_equal(read_image(file), expected)
+    resized = images.read_resized(file, Scaling(8, 12))
+    assert read_header(file)[:2] == resized[1:] == expected.shape[1::-1]
+    np.testing.assert_array_equal(resized.pixels, expected)
+
+
+def test_pixels_without_a_known_range_are_rejected(tmp_path):
+    with pytest.raises(UnreadableImageError, match="floats"):
+        read_image(saved(tmp_path, encoded(Image.new("F", (9, 9), 0.5), "TIFF")))
+
+
+@pytest.mark.parametrize("length", [700, 512 * (1 + -(-len(NOISE) // 512)), 512 * (1 + -(-len(NOISE) // 512)) + 99])
+def test_a_tar_that_is_cut_anywhere_is_refused(tmp_path, length):
+    with tarfile.open(tmp_path / "a.tar", "w", format=tarfile.USTAR_FORMAT) as tar:
+        for name in ("1.jpg", "2.jpg"):
+            tar.add(saved(tmp_path, NOISE).path, name)
+    (tmp_path / "a.tar").write_bytes((tmp_path / "a.tar").read_bytes()[:length])
+    with pytest.raises(InputError, match="not a tar, or one that is cut short"):
+        find_images([tmp_path / "a.tar"])
+
+
+def test_a_link_to_a_folder_above_is_not_followed(tmp_path):
+    saved(tmp_path, NOISE)
+    (tmp_path / "again").symlink_to(tmp_path)
+    assert list(find_images([tmp_path])) == ["1"]

@@ -17,13 +17,13 @@ from scenemill.sources.visual_genome import FORMATS, build_graph
 SIZE = {"width": 100, "height": 80}
 
 
-def build(header=None, **files):
+def build(header=None, copies=False, **files):
     entries = {
         role: FORMATS[role].parse("", json.dumps({"id": 1} | record).encode())
         for role, record in files.items()
     }
     ledger = Ledger()
-    return build_graph("1", entries, header, ledger, name_lemma), ledger
+    return build_graph("1", entries, header, ledger, name_lemma, copies), ledger
 
 
 def thing(object_id, name="dog", x=10, y=10, w=20, h=20, **more):
@@ -77,7 +77,7 @@ def test_boxes_are_clipped_or_set_aside_at_the_images_own_size():
         thing(5, "e", x=70),
         thing(6, " "),
     ]
-    graph, ledger = build(Header(60, 50, 1), image_data=SIZE, objects={"objects": objects})
+    graph, ledger = build(Header(60, 50, 1), objects={"objects": objects})
     assert (graph.width, graph.height) == (60, 50)
     assert [o.box for o in graph.objects] == [(0, 10, 15, 30), (20, 10, 40, 30), (50, 10, 60, 30)]
     assert [(r.record, r.reason) for r in ledger.rejects] == [
@@ -87,7 +87,24 @@ def test_boxes_are_clipped_or_set_aside_at_the_images_own_size():
     ]
     assert ledger.counts["mended: box past the edge"] == 2
     assert ledger.counts["mended: inverted box"] == 1
-    assert ledger.counts["mended: declared size is not the image's"] == 1
+
+
+@pytest.mark.parametrize(
+    ("size", "x", "copies", "box", "count"),
+    [
+        ((200, 160), 10, False, (20, 20, 60, 60), "mended: boxes scaled to a resized image"),
+        ((50, 40), 70, False, (35, 5, 45, 15), "mended: boxes scaled to a resized image"),
+        ((50, 40), 10, True, (5, 5, 15, 15), "mended: boxes scaled to a resized image"),
+        ((50, 40), 10, False, (10, 10, 30, 30), "mended: declared size is not the image's"),
+        ((300, 90), 150, True, (150, 10, 170, 30), "mended: declared size is not the image's"),
+        ((224, 224), 10, False, None, "objects rejected"),
+    ],
+)
+def test_a_resized_copy_is_told_from_a_wrong_size(size, x, copies, box, count):
+    objects = {"objects": [thing(1, x=x)]}
+    graph, ledger = build(Header(*size, 1), copies, image_data=SIZE, objects=objects)
+    assert [found.box for found in graph.objects] == [box] * bool(box)
+    assert ledger.counts[count] == 1
 
 
 def test_an_object_annotated_twice_is_merged_with_its_attributes():

@@ -99,6 +99,11 @@ def test_training_stops_early_and_keeps_its_best_weights(tmp_path):
     assert job.model[2].bias.item() == biases[1] != biases[-1]
 
 
+def test_equal_scores_do_not_reset_the_patience(tmp_path):
+    history = fit(training(validate=lambda: 1.0, validate_steps=5, patience=2), tmp_path / "scratch")
+    assert history.step == 15
+
+
 def test_a_diverged_training_is_an_error(tmp_path):
     with pytest.raises(InputError, match="toy: the loss is nan"):
         fit(training(schedule=lambda step: float("nan")), tmp_path / "scratch")

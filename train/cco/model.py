@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from scenemill.schema.program import POSITIONS, Operation
-from scenemill.store.scenes import SceneLayout
+from scenemill.store.provenance import SceneLayout
 from scenemill.train.cco.calibration import Likeness
 from scenemill.train.cco.evidence import SceneEvidence
 from scenemill.train.reasoner.concepts.encoding import OPERATIONS

@@ -1,5 +1,8 @@
 """Trains a detector, and leaves it as a self-contained folder."""
 
+from scenemill.featurize.detector.folder import TrainedDetector, trained_images
+from scenemill.train.detector.fine_tuning import tuned_detector
+from scenemill.train.detector.start import Start
 from pathlib import Path
 
 import torch
@@ -16,7 +19,7 @@ from scenemill.featurize.device import default_device
 from scenemill.io.files import write_json
 from scenemill.schema.errors import Reject
 from scenemill.schema.vocabulary import Vocabulary
-from scenemill.store.tables import TRAINED_IMAGES
+from scenemill.featurize.detector.folder import TRAINED_IMAGES
 from scenemill.train import distributed
 from scenemill.train.detector.accumulation import Accumulator
 from scenemill.train.detector.examples import Batch, Examples, Targets
@@ -29,7 +32,7 @@ CLIP_NORM = 10.0
 
 
 def train_detector(
-    examples: Examples, vocabulary: Vocabulary, folder: Path, scratch: Path
+    examples: Examples, vocabulary: Vocabulary, folder: Path, scratch: Path, start: Start | None = None
 ) -> list[Reject]:
     """Resumes from `scratch` if it can, and keeps the last weights. Returns the unread images.
 
@@ -37,14 +40,18 @@ def train_detector(
     """
     settings = examples.settings
     torch.manual_seed(settings.seed)
-    detector = Detector(settings.architecture, vocabulary, initial_trunk(settings))
+    if start:
+        detector = tuned_detector(start, settings.architecture, vocabulary)
+    else:
+        detector = Detector(settings.architecture, vocabulary, initial_trunk(settings))
     rejects: set[Reject] = set()
     history = fit(detector_training(detector, examples, rejects), scratch)
     unread = set().union(*distributed.gather(rejects, set[Reject]))
     if distributed.is_main():
         write_json(folder / HISTORY, history)
-        write_json(folder / TRAINED_IMAGES, sorted(file.image_id for file in examples.files))
-        left_out = {"ready", "pretrained_file", "loader_workers"}
+        seen = trained_images(start.folder) if isinstance(start, TrainedDetector) else set()
+        write_json(folder / TRAINED_IMAGES, sorted(seen | {f.image_id for f in examples.files}))
+        left_out = {"ready", "pretrained_file", "start_from", "start_vocabulary", "loader_workers"}
         write_json(folder / SETTINGS, settings.model_dump(mode="json", exclude=left_out))
         save_detector(detector, folder)
     return sorted(unread)

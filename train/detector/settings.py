@@ -1,8 +1,8 @@
 """The recipe's [detector]."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from scenemill.featurize.detector.settings import Architecture
 from scenemill.featurize.ready.settings import ReadyDetector
@@ -19,6 +19,9 @@ class DetectorTraining(Settings):
     pretrained_file: PathField | None = (
         None  # a ResNet in safetensors, used in place of `pretrained`
     )
+    # A detector to fine-tune, in place of `pretrained`: a folder, or bottom-up or a file of it.
+    start_from: Literal["bottom-up"] | PathField | None = None
+    start_vocabulary: PathField | None = None  # bottom-up's lists, which name its rows
     steps: int = Field(90_000, ge=1, le=10**9)
     batch_size: int = Field(16, ge=1, le=10**6)
     optimizer: Literal["sgd", "adamw"] = "sgd"
@@ -36,3 +39,11 @@ class DetectorTraining(Settings):
     seed: int = Field(0, ge=0, lt=1 << 64)
     evaluation_images: int = Field(5000, ge=0, le=10**9)
     loader_workers: Annotated[int, SPEED_ONLY] = Field(4, ge=0, le=1024)  # threads that decode
+
+    @model_validator(mode="after")
+    def _one_start(self) -> Self:
+        if self.start_from and (self.ready or self.pretrained_file):
+            raise ValueError("start_from takes the place of ready and of pretrained_file")
+        if (self.start_vocabulary or self.architecture.caffe) and not self.start_from:
+            raise ValueError("start_vocabulary and architecture.caffe need start_from")
+        return self

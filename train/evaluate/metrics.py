@@ -1,5 +1,7 @@
 """GQA's official metrics, in percent but for `distribution`. One that lacks its input is None."""
 
+import re
+from functools import cache
 from collections import Counter
 from collections.abc import Iterable
 from operator import attrgetter
@@ -50,6 +52,18 @@ class Metrics(Struct):
     questions: int
     intervals: dict[str, Interval | None]
     accuracy_by: dict[str, dict[str, Group]]  # by one of BREAKDOWNS, then by its value
+    guessed: int | None = None  # questions without a scene or a program; only a run knows
+
+
+def normalised_accuracy(marks: Marks) -> float:
+    """The accuracy if case, punctuation, spacing and a leading article are ignored."""
+
+    @cache
+    def plain(answer: str) -> str:
+        return re.sub(r"^(?:a|an|the) ", "", " ".join(re.findall(r"\w+", answer.lower())))
+
+    pairs = zip(marks.predicted, marks.key.balanced, strict=True)
+    return 100 * sum(plain(given) == plain(q.answer) for given, q in pairs) / len(marks.right)
 
 
 def score(marks: Marks) -> Metrics:

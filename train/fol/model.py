@@ -4,7 +4,7 @@ import numpy as np
 from torch import Tensor, nn
 from torch.nn import functional
 
-from scenemill.store.scenes import SceneLayout
+from scenemill.store.provenance import SceneLayout
 from scenemill.train.fol.probability import log_not
 from scenemill.train.reasoner.concepts.table import NONE, ConceptTable
 from scenemill.train.reasoner.modeling.base import Reasoner

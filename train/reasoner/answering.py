@@ -1,5 +1,7 @@
 """Answers from a trained reasoner."""
 
+from dataclasses import replace
+from scenemill.train.reasoner.word_source import WordSource
 import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
@@ -13,7 +15,8 @@ from scenemill.io.paths import as_path
 from scenemill.schema.errors import InputError
 from scenemill.schema.program import SIGNATURES, Operation, Program
 from scenemill.schema.scene import Scene
-from scenemill.store.scenes import SceneLayout, SceneStore
+from scenemill.store.provenance import SceneLayout
+from scenemill.store.scenes import SceneStore
 from scenemill.train.cco.calibration import step_weights
 from scenemill.train.cco.model import Cco
 from scenemill.train.reasoner.concepts.encoding import OPERATIONS, Encoder
@@ -21,18 +24,24 @@ from scenemill.train.reasoner.concepts.table import UNKNOWN
 from scenemill.train.reasoner.concepts.unseen import with_unseen
 from scenemill.train.reasoner.modeling.base import RULED_OUT, Outcome
 from scenemill.train.reasoner.models import execute, widened
-from scenemill.train.reasoner.saved import load_reasoner
-from scenemill.train.reasoner.scenes import SceneBatch, require_layout
+from scenemill.train.reasoner.saved import load_reasoner, word_vector_checksum
+from scenemill.train.reasoner.scenes import SceneBatch
+from scenemill.store.provenance import require_layout
 from scenemill.train.reasoner.traces import Magnitude, StepTrace, Trace
 
 
 class Answerer:
-    """The reasoner in `folder`, on CUDA when present."""
+    """The reasoner in `folder`, on CUDA when present.
 
-    def __init__(self, folder: str | os.PathLike[str]) -> None:
+    New words' vectors come from `words`, or else from where training found its own.
+    """
+
+    def __init__(self, folder: str | os.PathLike[str], words: WordSource | None = None) -> None:
         self.folder = as_path(folder)
         self.device = default_device()
         self.model = load_reasoner(self.folder, self.device)
+        words = words or WordSource(self.model.settings.word_vectors, "")
+        self._words = replace(words, checksum=word_vector_checksum(self.folder) or words.checksum)
 
     @property
     def guess(self) -> str:
@@ -52,7 +61,7 @@ class Answerer:
         self, programs: Sequence[Program], image_ids: Sequence[str], store: SceneStore
     ) -> list[str]:
         """An answer in GQA's spelling for each program and image. An empty program gets `guess`."""
-        self.require_layout(store.layout, store.folder)
+        self.require_layout(store.recorded_layout, store.folder)
         # The vocabulary's digest covers only the vectors' columns, and gold scenes have edges too.
         relations = self.model.table.relations
         if store.layout.kind == "gold" and store.vocabulary.relations.names != relations:
@@ -127,7 +136,7 @@ class Answerer:
         """Widens the model to any new concepts, and keeps it, so that a word is looked up once."""
         table = with_unseen(self.model.table, programs)
         if table is not self.model.table:
-            self.model = widened(self.model, table)
+            self.model = widened(self.model, table, self._words.checked)
         return Encoder(table)
 
     @torch.no_grad()

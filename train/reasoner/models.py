@@ -1,12 +1,13 @@
 """The reasoner that the settings name."""
 
+from scenemill.featurize.vocabulary.settings import WordVectorSettings
 import torch
 from torch import Tensor
 
 from scenemill.featurize.vocabulary.word_vectors import word_vectors
 from scenemill.schema.errors import InputError
 from scenemill.store.examples import Programs
-from scenemill.store.scenes import SceneLayout
+from scenemill.store.provenance import SceneLayout
 from scenemill.train.cco import executor as cco_executor
 from scenemill.train.cco.model import Cco
 from scenemill.train.fol import executor as fol_executor
@@ -32,18 +33,13 @@ def execute(model: Model, programs: Programs, scenes: SceneBatch) -> Outcome:
 
 
 @torch.no_grad()
-def widened(model: Model, table: ConceptTable) -> Model:
+def widened(model: Model, table: ConceptTable, source: WordVectorSettings) -> Model:
     """The trained model for a table with more concepts, which start from their word vectors."""
     settings, known = model.settings, len(model.table.concepts)
     words = [concept.term.word for concept in table.concepts[known:]]
-    if (glove := settings.word_vectors.glove) and not glove.is_file():
-        raise InputError(
-            f"{glove}: no such file, and the new concept {words[0]!r} needs its vectors"
-        )
     wider = build_model(table, settings, model.layout)
     take_over(wider, model.state_dict())
     # A made-up vector's length must not depend on the other words. With no source, it does not.
-    source = settings.word_vectors
     length = float(model.concepts.length) if source.glove or source.spacy_model else None
     vectors = word_vectors(words, source, settings.embedding_size, length)
     wider.concepts.vectors[known:] = torch.from_numpy(vectors)

@@ -1,5 +1,7 @@
 """A trained reasoner's folder."""
 
+from scenemill.store.weights import require_whole, write_weights
+from scenemill.featurize.vocabulary.word_vectors import source_checksum
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,7 @@ from scenemill.io.files import read_json, replacing, write_json
 from scenemill.io.paths import local
 from scenemill.schema.errors import InputError
 from scenemill.store.examples import CONCEPT_TABLE
-from scenemill.store.scenes import SceneLayout
+from scenemill.store.provenance import SceneLayout
 from scenemill.train.checkpoint import History, Weights, copy_weights
 from scenemill.train.reasoner.concepts.table import ConceptTable
 from scenemill.train.reasoner.models import Model, build_model
@@ -26,21 +28,22 @@ HISTORY = "history.json"
 class _Description(Struct):
     scenes: SceneLayout
     settings: dict[str, Any]
+    word_vectors: str = ""  # the checksum of their source; format 1 has none
 
 
 def save_reasoner(folder: Path, model: Model, history: History) -> None:
     """The source of word vectors is named, for concepts that training never saw."""
     settings = model.settings.model_dump(mode="json", exclude={"resident_gigabytes"})
+    vectors = source_checksum(model.settings.word_vectors)
     save_weights(folder / WEIGHTS, model)
     write_json(folder / CONCEPT_TABLE, model.table, indent=0)
     write_json(folder / HISTORY, history, indent=0)
-    write_json(folder / DESCRIPTION, _Description(model.layout, settings))
+    write_json(folder / DESCRIPTION, _Description(model.layout, settings, vectors))
 
 
 def save_weights(path: Path, model: Model) -> None:
     """As safetensors."""
-    with replacing(path) as temporary:
-        temporary.write_bytes(save(copy_weights(model)))
+    write_weights(path, save(copy_weights(model)))
 
 
 def load_reasoner(folder: Path, device: torch.device) -> Model:
@@ -63,7 +66,13 @@ def load_reasoner(folder: Path, device: torch.device) -> Model:
         model.load_state_dict(weights)
     except RuntimeError as error:
         raise foreign from error
+    require_whole(folder / WEIGHTS, DESCRIPTION, CONCEPT_TABLE)
     return model.to(device).eval()
+
+
+def word_vector_checksum(folder: Path) -> str:
+    """That of the word vectors that the reasoner started from; empty if it is not recorded."""
+    return read_json(folder / DESCRIPTION, _Description).word_vectors
 
 
 def _of_these_sizes(

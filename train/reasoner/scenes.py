@@ -13,7 +13,7 @@ from torch import Tensor
 from scenemill.schema.errors import InputError
 from scenemill.schema.scene import Scene
 from scenemill.store.examples import offsets_of, take_ragged
-from scenemill.store.scenes import SceneLayout
+from scenemill.store.provenance import SceneLayout
 from scenemill.train.reasoner.modeling.tensors import upload
 
 BOX_FEATURES = 9
@@ -126,13 +126,3 @@ def join_scenes(scenes: Sequence[Scene]) -> HeldScenes:
         np.concatenate([scene.relations for scene in scenes]),
         offsets_of([len(scene.relations) for scene in scenes]),
     )
-
-
-def require_layout(layout: SceneLayout, source: Path, expected: SceneLayout, owner: str) -> None:
-    """Refuses scenes from `source` whose vectors are not those that `owner` was made for."""
-    for field in SceneLayout.__struct_fields__:
-        found, wanted = getattr(layout, field), getattr(expected, field)
-        if found != wanted:
-            raise InputError(
-                f"{source}: the scenes' {field} is {found}, but {owner} needs {wanted}"
-            )

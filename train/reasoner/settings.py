@@ -15,7 +15,8 @@ class ReasonerSettings(Settings):
     concepts: Literal["normalised", "unnormalised", "calibrated"] = "calibrated"
     merges: Literal["averaged", "calibrated"] = "calibrated"
     top_down: bool = False  # ∇-FOL's calibration
-    tie_to_labels: bool | Literal["scene"] = False  # with "scene", CCO has `SceneEvidence` too
+    # With "scene", CCO has `SceneEvidence` too. "auto" is true where the scenes have labels.
+    tie_to_labels: bool | Literal["scene", "auto"] = False
     word_vectors: WordVectorSettings = WordVectorSettings()
     embedding_size: int = Field(default=300, ge=4, le=4096)
     hidden_size: int = Field(default=300, ge=4, le=4096)

@@ -1,5 +1,6 @@
 """What a folder of shards holds besides examples: their concepts, and which scenes they mean."""
 
+from msgspec.structs import replace
 import hashlib
 from pathlib import Path
 
@@ -9,9 +10,10 @@ from scenemill.io.files import read_json, write_json
 from scenemill.schema.errors import InputError
 from scenemill.store.dataset import Dataset
 from scenemill.store.examples import CONCEPT_TABLE, examples_table
-from scenemill.store.scenes import SceneLayout, SceneStore
+from scenemill.store.provenance import SceneLayout
+from scenemill.store.scenes import SceneStore
 from scenemill.train.reasoner.concepts.table import ConceptTable
-from scenemill.train.reasoner.scenes import require_layout
+from scenemill.store.provenance import require_layout
 
 _JOINED_TO = "joined_to.json"
 
@@ -27,7 +29,7 @@ def read_concept_table(shards: Dataset, store: SceneStore) -> ConceptTable:
     if not shards.paths(examples_table("train")):
         raise InputError(f"{folder}: not the output of the shards stage")
     table = read_json(folder / CONCEPT_TABLE, ConceptTable)
-    wanted = SceneLayout(store.layout.kind, store.layout.size, table.vocabulary)
+    wanted = replace(store.layout, vocabulary=table.vocabulary)
     require_layout(store.layout, store.folder, wanted, str(folder / CONCEPT_TABLE))
     if _JOINED_TO in files and read_json(folder / _JOINED_TO, str) != _order_digest(store):
         raise InputError(f"{store.folder}: its images are not those that {folder} was joined to")

@@ -1,11 +1,11 @@
 """What extraction asks of a detector, whether it was trained here or came ready."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from scenemill.featurize.detector.settings import BoxSelection, SceneSettings
 from scenemill.schema.errors import InputError
-from scenemill.schema.image import Scaling
+from scenemill.schema.image import Scaling, SourceImage
 from scenemill.schema.vocabulary import Vocabulary
 
 if TYPE_CHECKING:  # torch takes seconds to import, so bad input is refused without it
@@ -59,8 +59,8 @@ class DetectorSpec(Protocol):
     def keeps_features(self) -> bool:
         """Whether its symbolic scenes keep their features, unless the settings say."""
 
-    def trained_on(self, image_ids: Iterable[str]) -> set[str]:
-        """Those of the images on whose annotations it may have trained."""
+    def trained_on(self, checksums: Mapping[str, str]) -> set[str]:
+        """Of images given as SHA-256 by id, those on whose annotations it may have trained."""
 
     def check(self, selection: BoxSelection) -> None:
         """Raises InputError if it cannot run here, or cannot select boxes in this way."""
@@ -83,6 +83,14 @@ def keeps_features(detector: DetectorSpec, settings: SceneSettings) -> bool:
     """Whether features are stored beside the vectors. Visual vectors are features already."""
     wanted = detector.keeps_features if settings.keep_features is None else settings.keep_features
     return wanted and settings.kind == "symbolic"
+
+
+def source_images(
+    detector: DetectorSpec, checksums: Mapping[str, str], boxes: Mapping[str, str]
+) -> list[SourceImage]:
+    """What a store records of images, from the hashes of their bytes and of their given boxes."""
+    seen = detector.trained_on(checksums)
+    return [SourceImage(k, value, boxes.get(k, ""), k in seen) for k, value in checksums.items()]
 
 
 def require_proposals(detector: DetectorSpec, selection: BoxSelection, proposals: int) -> None:

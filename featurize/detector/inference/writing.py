@@ -3,47 +3,67 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from scenemill.featurize.detector.inference.extractor import Extractor
-from scenemill.featurize.detector.inference.given_boxes import GivenBoxes
+from scenemill.featurize.detector.inference.given_boxes import DrawnBoxes, place_boxes
+from scenemill.featurize.detector.inference.interface import source_images
 from scenemill.io.prefetch import run_ahead
 from scenemill.progress import progress_bar
 from scenemill.schema.errors import Reject
-from scenemill.schema.image import ImageFile
+from scenemill.schema.image import ImageFile, SourceImage
 from scenemill.schema.scene import Scene
-from scenemill.store.scenes import write_scenes
+from scenemill.sources.checksums import shard_checksums
+from scenemill.store.scenes.writing import write_results
 from scenemill.store.shards import ShardWriter
+
+
+class _Shard(NamedTuple):
+    name: str
+    sources: list[SourceImage]
+    found: list[Scene | Reject]
 
 
 def extract_shards(
     extractor: Extractor,
     shards: Mapping[str, Sequence[ImageFile]],
     folder: Path,
-    boxes: GivenBoxes | None = None,
+    boxes: Mapping[str, DrawnBoxes] | None = None,
 ) -> list[str]:
     """Writes the shards, and returns their names."""
-    extracted = ((name, _extract(extractor, name, files, boxes)) for name, files in shards.items())
+
+    # A file is hashed before it is read, so one that changes meanwhile is seen to have changed.
+    def hashed(name: str) -> _Shard:
+        checksums = shard_checksums(folder, name, shards[name])
+        digests = {key: boxes[key].digest for key in checksums if key in boxes} if boxes else {}
+        return _Shard(name, source_images(extractor.detector, checksums, digests), [])
+
+    extracted = (
+        shard._replace(found=_extract(extractor, shard.name, shards[shard.name], boxes))
+        for shard in run_ahead(hashed, shards, threads=1, ahead=1)
+    )
     return list(run_ahead(partial(_write, extractor, folder), extracted, threads=1, ahead=1))
 
 
 def _extract(
-    extractor: Extractor, name: str, files: Sequence[ImageFile], boxes: GivenBoxes | None
+    extractor: Extractor,
+    name: str,
+    files: Sequence[ImageFile],
+    boxes: Mapping[str, DrawnBoxes] | None,
 ) -> list[Scene | Reject]:
-    found = []
+    placed, rejects = (None, []) if boxes is None else place_boxes(files, boxes)
+    found: list[Scene | Reject] = [*rejects]
+    unfit = {reject.record for reject in rejects}
     with progress_bar(f"images of {name}", len(files)) as show:  # a CPU takes minutes for a shard
-        for each in extractor.scenes(files, boxes):
+        for each in extractor.scenes([f for f in files if f.image_id not in unfit], placed):
             found.append(each)
             show(len(found))
     return found
 
 
-def _write(extractor: Extractor, folder: Path, shard: tuple[str, list[Scene | Reject]]) -> str:
-    (name, found), settings = shard, extractor.settings
-    scenes = [each for each in found if isinstance(each, Scene)]
-    with ShardWriter(folder, name) as writer:
-        writer.rejects += [each for each in found if isinstance(each, Reject)]
-        writer.count("images", len(found))
-        writer.counts["boxes"] += sum(len(scene.boxes) for scene in scenes)
-        visual = settings.kind == "visual"
-        write_scenes(writer, scenes, settings.parquet, extractor.vocabulary, settings.top_k, visual)
-    return name
+def _write(extractor: Extractor, folder: Path, shard: _Shard) -> str:
+    settings, visual = extractor.settings, extractor.settings.kind == "visual"
+    with ShardWriter(folder, shard.name) as writer:
+        options = settings.parquet, extractor.vocabulary, settings.top_k, visual
+        write_results(writer, shard.found, shard.sources, *options)
+    return shard.name

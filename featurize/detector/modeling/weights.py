@@ -1,5 +1,9 @@
 """Saving a detector's weights, and loading them for extraction."""
 
+from scenemill.featurize.detector.modeling.caffe import BottomUpDetector
+from scenemill.featurize.detector.settings import Architecture
+from scenemill.schema.vocabulary import Vocabulary
+from scenemill.store.weights import write_weights
 from copy import deepcopy
 from pathlib import Path
 
@@ -19,19 +23,25 @@ from scenemill.schema.errors import InputError
 from scenemill.store.tables import VOCABULARY
 
 
+def build_detector(architecture: Architecture, vocabulary: Vocabulary) -> Detector:
+    """With random weights, and norms that learn."""
+    if architecture.caffe:
+        return BottomUpDetector(architecture, vocabulary)
+    return Detector(architecture, vocabulary, build_trunk(architecture))
+
+
 def save_detector(detector: Detector, folder: Path) -> None:
     """Writes the vocabulary, and the weights with their norms frozen."""
     frozen = freeze_norms(deepcopy(detector)).cpu()
     state = {name: tensor.contiguous() for name, tensor in frozen.state_dict().items()}
-    with replacing(folder / WEIGHTS) as temporary:
-        temporary.write_bytes(save(state, {"vocabulary": detector.vocabulary.digest}))
+    write_weights(folder / WEIGHTS, save(state, {"vocabulary": detector.vocabulary.digest}))
     write_json(folder / VOCABULARY, detector.vocabulary)
 
 
 def load_detector(folder: Path) -> Detector:
     """On the CPU, in evaluation mode."""
     architecture = read_architecture(folder)
-    detector = Detector(architecture, read_vocabulary(folder), build_trunk(architecture))
+    detector = build_detector(architecture, read_vocabulary(folder))
     state = read_tensors(folder / WEIGHTS)
     if misfit := first_misfit(freeze_norms(detector), state):
         raise InputError(f"{folder / WEIGHTS}: does not fit the {SETTINGS} beside it: {misfit}")

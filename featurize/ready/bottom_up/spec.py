@@ -1,6 +1,7 @@
 """Finds bottom-up's weights, without torch."""
 
-from collections.abc import Iterable
+from scenemill.featurize.detector.folder import of_visual_genome
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -17,8 +18,8 @@ from scenemill.schema.vocabulary import Vocabulary
 if TYPE_CHECKING:
     import torch
 
-ARCHITECTURE = Architecture(anchor_sizes=(64, 128, 256, 512), pooled_size=14)
-"""What it shares with our R101-C4; `model.py` has the differences."""
+ARCHITECTURE = Architecture(anchor_sizes=(64, 128, 256, 512), pooled_size=14, caffe=True)
+"""What it shares with our R101-C4; `modeling/caffe.py` has the differences."""
 WEIGHT_SUFFIXES = (".bin", ".pkl")
 MOST_BYTES = 1 << 30  # the published files have a quarter of this
 
@@ -65,9 +66,8 @@ class BottomUp:
     def digest(self) -> str:
         return sha256(self.weights)[:32] + self.vocabulary.digest
 
-    def trained_on(self, image_ids: Iterable[str]) -> set[str]:
-        # Visual Genome's ids are numbers. It trained on nine in ten of them, GQA's val included.
-        return set(filter(str.isdecimal, image_ids))
+    def trained_on(self, checksums: Mapping[str, str]) -> set[str]:
+        return of_visual_genome(checksums)
 
     def check(self, selection: BoxSelection) -> None:
         require_proposals(self, selection, ARCHITECTURE.proposals)

@@ -14,13 +14,14 @@ from torch.nn import functional
 from scenemill.featurize.detector.modeling.backbone import first_misfit
 from scenemill.featurize.detector.modeling.folding import freeze_norms
 from scenemill.featurize.detector.settings import Architecture
-from scenemill.featurize.ready.bottom_up.model import BottomUpDetector
+from scenemill.featurize.detector.modeling.caffe import BottomUpDetector
 from scenemill.io.paths import local
 from scenemill.schema.errors import InputError
 from scenemill.schema.vocabulary import Vocabulary
 
 _RENAMES = {
     "proposal_generator.rpn_head": "rpn.head",
+    "proposal_generator.anchor_generator": "rpn.anchors",
     "roi_heads.res5": "box_head.stage",
     "roi_heads.box_predictor.cls_score": "classifier",
     "roi_heads.box_predictor.bbox_pred": "regressor",
@@ -28,7 +29,7 @@ _RENAMES = {
     "roi_heads.box_predictor.fc_attr": "attribute_head.hidden",
     "roi_heads.box_predictor.attr_score": "attribute_head.output",
 }
-_ANCHORS = "proposal_generator.anchor_generator.cell_anchors.0"
+_ANCHORS = "rpn.anchors.cell_anchors.0"
 _NEVER = -1e4  # the bias of a column that the published model lacks
 
 
@@ -39,9 +40,7 @@ def load_bottom_up(
     stored = read_state(path)
     model = freeze_norms(BottomUpDetector(architecture, vocabulary))
     try:
-        if _ANCHORS in stored:
-            next(iter(model.rpn.anchors.cell_anchors)).copy_(stored.pop(_ANCHORS))
-        state = _converted(stored)
+        state = {_ANCHORS: model.state_dict()[_ANCHORS]} | _converted(stored)
         misfit = first_misfit(model, state)
     except KeyError as error:
         misfit = f"it lacks {error.args[0]}"

@@ -1,7 +1,7 @@
 """Finds zero-shot's two models, and checks them before torch is imported."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -93,7 +93,7 @@ class ZeroShot:
         parts = METHOD, self.box_model.digest, self.label_model.digest, self.vocabulary
         return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()[:48]
 
-    def trained_on(self, image_ids: Iterable[str]) -> set[str]:
+    def trained_on(self, checksums: Mapping[str, str]) -> set[str]:
         return set()
 
     def check(self, selection: BoxSelection) -> None:

@@ -1,6 +1,6 @@
 """Joins all that the raw files say of one partition's images, and writes its shards."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
@@ -11,7 +11,7 @@ from msgspec import Struct, msgpack
 from scenemill.featurize.vocabulary.lemmas import name_lemma
 from scenemill.io.paths import as_path
 from scenemill.pipelines.stages.ingest.buckets import read_bucket, read_buckets
-from scenemill.pipelines.stages.ingest.scatter import GRAPH_ROLES, Buckets, Scattered, unit_of
+from scenemill.pipelines.stages.ingest.scatter import COCO_ROLES, GRAPH_ROLES, Buckets, Scattered, unit_of
 from scenemill.schema.errors import InputError, Reject
 from scenemill.schema.graph import GraphSource, SceneGraph
 from scenemill.schema.image import ImageFile
@@ -31,6 +31,7 @@ class Assignment(Struct):
     images: list[tuple[ImageFile, str]] = []
     held_out: set[str] = set()
     tested: set[str] = set()  # those of testdev and test, which val may not use either
+    counts: dict[str, int] = {}  # the driver's own, which one partition's receipt carries
 
 
 class Plan(Struct):
@@ -38,6 +39,7 @@ class Plan(Struct):
 
     layout: Buckets
     spans: list[Scattered]
+    verbatim: bool = False  # labels stay as they were written
 
 
 def gather(plan_file: Path, folder: Path, partitions: dict[str, int]) -> None:
@@ -65,12 +67,13 @@ class _Partition:
     ) -> None:
         self.plan, self.assignment, self.buckets = plan, assignment, buckets
         self.partition, self.writer = partition, writer
-        self.ledger = Ledger()
+        self.ledger = Ledger(Counter(assignment.counts))
         self.headers: dict[str, Header] = {}
 
     def write(self) -> None:
         self.write_images()
-        self.write_graphs("gqa", list(self.gqa_graphs()))
+        self.write_graphs("gqa", list(self.whole_graphs("gqa", GRAPH_ROLES)))
+        self.write_graphs("coco", list(self.whole_graphs("coco", COCO_ROLES)))
         self.write_graphs("visual-genome", list(self.visual_genome_graphs()))
         for split in SPLITS:
             self.write_questions(split)
@@ -91,21 +94,27 @@ class _Partition:
         if records:
             self.writer.write_records(tables.IMAGES, records, tables.ImageRecord, "image_id")
 
-    def gqa_graphs(self) -> Iterator[SceneGraph]:
-        graphs = [self._by_image(role, gqa.RawGraph) for role in GRAPH_ROLES]
+    def whole_graphs(self, source: GraphSource, roles: tuple[str, str]) -> Iterator[SceneGraph]:
+        graphs = [self._by_image(role, gqa.RawGraph) for role in roles]
         if both := graphs[0].keys() & graphs[1].keys():
-            raise InputError(f"image {min(both)} is in both train_graphs and val_graphs")
+            raise InputError(f"image {min(both)} is in both {roles[0]} and {roles[1]}")
         for image_id, raw in sorted((graphs[0] | graphs[1]).items()):
-            yield gqa.build_graph(raw, self.headers.get(image_id), self.ledger)
+            yield gqa.build_graph(raw, self.headers.get(image_id), self.ledger, source, self.plan.verbatim)
 
     def visual_genome_graphs(self) -> Iterator[SceneGraph]:
         images: dict[str, dict[visual_genome.Role, visual_genome.Entry]] = defaultdict(dict)
         for role in visual_genome.FORMATS:
             for image_id, entry in self._by_image(role, visual_genome.Entry).items():
                 images[image_id][role] = entry
-        for image_id, entries in sorted(images.items()):
-            header = self.headers.get(image_id)
-            yield visual_genome.build_graph(image_id, entries, header, self.ledger, name_lemma)
+        differ = [
+            size != self.headers[image_id][:2]
+            for image_id, entries in images.items()
+            if image_id in self.headers and (size := visual_genome.declared_size(entries))
+        ]
+        copies = 2 * sum(differ) > len(differ)
+        for key, entries in sorted(images.items()):
+            header = self.headers.get(key)
+            yield visual_genome.build_graph(key, entries, header, self.ledger, name_lemma, copies, self.plan.verbatim)
 
     def write_graphs(self, source: GraphSource, graphs: list[SceneGraph]) -> None:
         by_table = defaultdict(list)

@@ -13,13 +13,14 @@ from scenemill.sources.settings import DataSettings
 from scenemill.store.shards import ShardWriter
 
 GRAPH_ROLES = ("train_graphs", "val_graphs")
+COCO_ROLES = ("coco_train", "coco_val")  # they are written as GQA's graphs first
 FORMATS: dict[str, JsonFormat[Any]] = {
     **dict.fromkeys(SPLITS, gqa.QUESTIONS),
-    **dict.fromkeys(GRAPH_ROLES, gqa.GRAPHS),
+    **dict.fromkeys(GRAPH_ROLES + COCO_ROLES, gqa.GRAPHS),
     **{str(role): json_format for role, json_format in visual_genome.FORMATS.items()},
 }
 """By role: a file's key in the recipe."""
-HELD_OUT_ROLES = ("val", "testdev", "test", "val_graphs")
+HELD_OUT_ROLES = ("val", "testdev", "test", "val_graphs", "coco_val")
 BUCKETS = "buckets"
 
 
@@ -60,6 +61,8 @@ def raw_files(data: DataSettings) -> Iterator[tuple[str, Path]]:
     """Each annotation file of a recipe, with its role."""
     for role in FORMATS:
         named = getattr(data.gqa, role, None) or getattr(data.visual_genome, role, None)
+        if role in COCO_ROLES:
+            named = getattr(data.coco, role.removeprefix("coco_"), None)
         for path in [named] if not isinstance(named, tuple | None) else named or ():
             yield role, path
 

@@ -1,5 +1,6 @@
 """GQA's and CCO's layouts: HDF5 arrays padded to a number of boxes, and a JSON index."""
 
+from scenemill.sources.walking import Skipped
 import re
 import shutil
 import tempfile
@@ -63,25 +64,52 @@ _INDEX = JsonFormat("an index of region features", "object", _parse_entry)
 
 def open_index(index: Path) -> FeatureSource:
     """An index, with the HDF5 files beside it: those named like it, if there are such."""
-    arrays = _arrays_beside(index)
-    family = [path for path in arrays if plain_name(index).startswith(_family(path))]
-    return _open(index, family or arrays)
+    return _source({index: _own_arrays(index, _arrays_beside(index))})
 
 
 def open_arrays(files: Sequence[Path]) -> FeatureSource:
-    """HDF5 files, with the index beside them. One of a numbered family stands for all of it."""
-    first = files[0]
-    indexes = [path for path in files_in(first.parent) if plain_name(path).endswith("info.json")]
-    if len(indexes) != 1:
-        raise InputError(
-            f"{first}: needs one index beside it, such as gqa_objects_info.json or "
-            f"sgg_info.json, and has {len(indexes)}; name the index itself"
-        )
-    family = [path for path in _arrays_beside(first) if _family(path) == _family(first)]
-    return _open(indexes[0], sorted({*files, *family}))
+    """HDF5 files, each with the index beside it. One of a numbered family stands for all of it."""
+    indexed: dict[Path, Sequence[Path]] = {}
+    for first in {path.parent: path for path in reversed(files)}.values():
+        families = {_family(path) for path in files if path.parent == first.parent}
+        arrays = [path for path in _arrays_beside(first) if _family(path) in families]
+        indexes = [path for path in files_in(first.parent) if plain_name(path).endswith("info.json")]
+        indexes = [path for path in indexes if path.parent == first.parent]
+        if len(indexes) > 1:
+            indexes = [index for index in indexes if any(_names(index, path) for path in arrays)]
+        owned = [path for index in indexes for path in _own_arrays(index, arrays)]
+        if not indexes or len(owned) > len(set(owned)):
+            raise InputError(
+                f"{first}: needs one index beside it, such as gqa_objects_info.json or "
+                f"sgg_info.json, and has {len(indexes)}; name the index itself"
+            )
+        indexed |= {index: _own_arrays(index, arrays) for index in indexes}
+    return _source(dict(sorted(indexed.items())))
 
 
-def _open(index: Path, arrays: Sequence[Path]) -> FeatureSource:
+def _names(index: Path, arrays: Path) -> bool:
+    return plain_name(index).startswith(f"{_family(arrays)}_")
+
+
+def _own_arrays(index: Path, arrays: Sequence[Path]) -> Sequence[Path]:
+    """Of several families that an index's name begins with, the longest is its own."""
+    named = [path for path in arrays if _names(index, path)]
+    longest = max(map(_family, named), key=len, default="")
+    return [path for path in named if _family(path) == longest] or arrays
+
+
+def _source(indexed: dict[Path, Sequence[Path]]) -> FeatureSource:
+    files = {path: rows for item in indexed.items() for path, rows in _places(*item).items()}
+    layout = "cco" if plain_name(next(iter(indexed))).startswith("sgg") else "gqa"
+    skipped = Skipped()
+    return FeatureSource(layout, [*indexed, *files], partial(_parts, files, skipped), "\n", skipped)
+
+
+def _places(index: Path, arrays: Sequence[Path]) -> dict[Path, list[_Row]]:
+    """The rows that an index names in each of its files."""
+    if len(families := {_family(path) for path in arrays if _number(path) is not None}) > 1:
+        named = " and ".join(f"{family}_*" for family in sorted(families))
+        raise InputError(f"{index}: {named} lie beside it; name one of the files that it is for")
     rows: dict[Path, list[_Row]] = defaultdict(list)
     numbered = {_number(path): path for path in arrays}
     only = [path for path in arrays if len(arrays) == 1 or _number(path) is None]
@@ -99,9 +127,7 @@ def _open(index: Path, arrays: Sequence[Path]) -> FeatureSource:
             )
         else:
             rows[numbered[entry.file]].append((entry.idx, image_id, entry))
-    files = {path: sorted(rows[path]) for path in sorted(rows, key=lambda p: _number(p) or 0)}
-    layout = "cco" if plain_name(index).startswith("sgg") else "gqa"
-    return FeatureSource(layout, [index, *files], partial(_parts, files))
+    return {path: sorted(rows[path]) for path in sorted(rows, key=lambda p: _number(p) or 0)}
 
 
 def write_gqa(folder: Path, images: Iterable[Regions], count: int, most_boxes: int) -> None:
@@ -139,7 +165,8 @@ def _write_arrays(
 
 
 def _arrays_beside(path: Path) -> list[Path]:
-    return [other for other in files_in(path.parent) if re.search(SUFFIX, plain_name(other))]
+    beside = (other for other in files_in(path.parent) if other.parent == path.parent)
+    return [other for other in beside if re.search(SUFFIX, plain_name(other))]
 
 
 def _family(path: Path) -> str:
@@ -152,11 +179,14 @@ def _number(path: Path) -> int | None:
     return int(found[1]) if found else None
 
 
-def _parts(files: dict[Path, list[_Row]]) -> Iterator[Part]:
+def _parts(files: dict[Path, list[_Row]], skipped: Skipped) -> Iterator[Part]:
+    unnamed = 0
     for path, rows in files.items():
         with _unpacked(path) as plain:
             with _datasets(plain, path) as datasets:
                 size = sum(each.nbytes // max(len(each), 1) for each in datasets.values())
+                unnamed += max(len(datasets[BOXES]) - len({row for row, _, _ in rows}), 0)
+            skipped["rows that the index does not name"] = unnamed
             for batch in batched(rows, max(source.PART_BYTES // max(size, 1), 1)):
                 yield partial(_read_rows, plain, path, batch)
 

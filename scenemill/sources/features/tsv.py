@@ -1,5 +1,9 @@
 """The two TSV layouts: a line for each image, with its arrays in base64."""
 
+import math
+from contextlib import suppress
+from scenemill.sources.features.long_lines import first_lines, line_parts
+from scenemill.sources.features.number_types import float_type
 import codecs
 import io
 from collections.abc import Iterable, Iterator, Sequence
@@ -22,7 +26,7 @@ from scenemill.schema.regions import (
 )
 from scenemill.sources.archives import UNPACKING_ERRORS, is_packed, open_binary
 from scenemill.sources.features import source
-from scenemill.sources.features.source import FeatureSource, Part, checked
+from scenemill.sources.features.source import FeatureSource, Part, checked, require_plain_id
 
 _COLUMNS: dict[str, tuple[str, ...]] = {
     "bottom-up": ("id", "width", "height", "count", BOXES, FEATURES),
@@ -31,24 +35,27 @@ _COLUMNS: dict[str, tuple[str, ...]] = {
 _TYPES = dict.fromkeys((BOXES, FEATURES, *DETECTIONS), "<f4") | dict.fromkeys(
     (CLASS_IDS, ATTRIBUTE_IDS), "<i8"
 )
-_BLOCK_BYTES = 4 << 20
-_SNIFFED_LINES, _SNIFFED_BYTES = 20, 16 << 20
 
 
 def open_tsv(files: Sequence[Path]) -> FeatureSource:
     """One file or several. The number of columns tells the layout."""
-    layout, newline = _sniff(files[0])
-    for path in files[1:]:
-        if (other := _sniff(path)[0]) != layout:
+    found = {path: _sniff(path) for path in files}
+    layout, newline, _ = found[files[0]]
+    for path, (other, _, _) in found.items():
+        if other != layout:
             raise InputError(f"{path}: has the {other} layout, but {files[0].name} has {layout}")
-    return FeatureSource(layout, files, partial(_parts, files, layout), newline)
+
+    def parts() -> Iterator[Part]:
+        for path, (_, _, floats) in found.items():
+            yield from line_parts(path, partial(_parse, path, layout, floats))
+
+    return FeatureSource(layout, files, parts, newline)
 
 
 def write_tsv(file: IO[bytes], images: Iterable[Regions], layout: str, newline: str) -> None:
     """Writes a line for each image."""
     for image in images:
-        if not image.image_id.isprintable():
-            raise InputError(f"the image id {image.image_id!r} cannot be a field of a TSV")
+        require_plain_id(image.image_id)
         plain = {"id": image.image_id, "width": image.width, "height": image.height}
         plain["count"] = len(image.arrays[BOXES])
         fields = [
@@ -60,67 +67,24 @@ def write_tsv(file: IO[bytes], images: Iterable[Regions], layout: str, newline: 
         file.write(b"\t".join(fields) + newline.encode())
 
 
-def _sniff(path: Path) -> tuple[str, str]:
-    with open_binary(path) as file:
-        for _ in range(_SNIFFED_LINES):
-            line = file.readline(_SNIFFED_BYTES)
-            for layout, columns in _COLUMNS.items():
-                if line.count(b"\t") + 1 == len(columns):
-                    return layout, "\r\n" if line.endswith(b"\r\n") else "\n"
-    raise InputError(
-        f"{path}: not a feature file: its lines have neither the 6 tab-separated columns of "
-        "bottom-up nor the 10 of LXMERT"
-    )
+def _sniff(path: Path) -> tuple[str, str, str]:
+    """The layout, the line ending, and the type of the features."""
+    by_tabs = {len(columns) - 1: layout for layout, columns in _COLUMNS.items()}
+    lines = [line for line in first_lines(path) if line.count(b"\t") in by_tabs]
+    if not lines:
+        raise InputError(
+            f"{path}: not a feature file: its lines have neither the 6 tab-separated columns of "
+            "bottom-up nor the 10 of LXMERT, nor VinVL's id and JSON"
+        )
+    features = []
+    for line in lines[:4]:
+        with suppress(ValueError):
+            features.append(_decoded(line.rpartition(b"\t")[2]))
+    newline = "\r\n" if lines[0].endswith(b"\r\n") else "\n"
+    return by_tabs[lines[0].count(b"\t")], newline, float_type(b"".join(features))
 
 
-def _parts(files: Sequence[Path], layout: str) -> Iterator[Part]:
-    """A packed file has the same parts as a plain one, but they share its one stream."""
-    for path in files:
-        with open_binary(path) as file:
-            while file.peek(1):  # type: ignore[attr-defined]
-                start = file.tell()
-                end = start + source.PART_BYTES
-                if is_packed(path):
-                    yield partial(_read_packed, file, path, layout, end)
-                else:
-                    yield partial(_read_span, path, layout, start, end)
-                if file.tell() < end:
-                    file.seek(end - 1)
-                    _rest_of_line(file, path)
-
-
-def _read_packed(file: IO[bytes], path: Path, layout: str, end: int) -> Iterator[Regions | Reject]:
-    try:
-        yield from _read_lines(file, path, layout, end)
-    except UNPACKING_ERRORS as error:
-        raise InputError(f"{path}: cannot be unpacked: {error}") from error
-
-
-def _read_span(path: Path, layout: str, start: int, end: int) -> Iterator[Regions | Reject]:
-    with path.open("rb") as file:
-        file.seek(start)
-        yield from _read_lines(file, path, layout, end)
-
-
-def _read_lines(file: IO[bytes], path: Path, layout: str, end: int) -> Iterator[Regions | Reject]:
-    """The lines that begin before `end`."""
-    while (start := file.tell()) < end and (block := file.read(min(_BLOCK_BYTES, end - start))):
-        # Lines this long are found several times faster in memory than by a file's readline.
-        block += b"" if block.endswith(b"\n") else _rest_of_line(file, path)
-        for line in io.BytesIO(block):
-            if (text := line.removeprefix(codecs.BOM_UTF8)) and not text.isspace():
-                yield _parse(text, path, layout, start)
-            start += len(line)
-
-
-def _rest_of_line(file: IO[bytes], path: Path) -> bytes:
-    start = file.tell()
-    if len(rest := file.readline(source.MAX_IMAGE_BYTES)) == source.MAX_IMAGE_BYTES:
-        raise InputError(f"{path}: the line around byte {start:,} has {source.TOO_LARGE}")
-    return rest
-
-
-def _parse(line: bytes, path: Path, layout: str, start: int) -> Regions | Reject:
+def _parse(path: Path, layout: str, floats: str, line: bytes, start: int) -> Regions | Reject:
     columns = _COLUMNS[layout]
     # With a limit, split does not walk the features, which are nearly all of the line.
     values = line.split(b"\t", len(columns) - 1)
@@ -128,18 +92,36 @@ def _parse(line: bytes, path: Path, layout: str, start: int) -> Regions | Reject
     try:
         fields = dict(zip(columns, values, strict=True))
         reason = "an id that is not UTF-8, or a size that is not a whole number"
-        image_id = fields["id"].decode().strip()
-        width, height, count = (int(fields[name]) for name in ("width", "height", "count"))
+        image_id = fields["id"].strip().decode()
+        sizes = (fields[name].removesuffix(b".0") for name in ("width", "height", "count"))
+        width, height, count = map(int, sizes)
         reason = "an array that is cut short or not base64"
-        arrays: Arrays = {
-            name: np.frombuffer(pybase64.b64decode(text.strip(), validate=True), _TYPES[name])
-            for name, text in fields.items()
-            if name in _TYPES
-        }
+        data = {name: _decoded(text) for name, text in fields.items() if name in _TYPES}
         reason = source.MISMATCH
-        arrays[BOXES] = arrays[BOXES].reshape(max(count, 0), 4)
-        arrays[FEATURES] = arrays[FEATURES].reshape(count, -1 if count else 0)
+        features = np.frombuffer(data.pop(FEATURES), floats).reshape(count, -1 if count else 0)
+        arrays = {name: _counted(name, each, count) for name, each in data.items()}
     except ValueError:
         record = values[0][:80].decode(errors="replace").strip()
         return Reject(path.name, record, reason, f"the line at byte {start}")
-    return checked(path, Regions(image_id, width, height, arrays))
+    mended = () if floats == "<f4" else (f"features read as {np.dtype(floats)}",)
+    return checked(path, Regions(image_id, width, height, arrays | {FEATURES: features}, mended))
+
+
+def _decoded(text: bytes) -> bytes:
+    """Python 3 writes bytes as `b'...'`, which the layouts' own scripts, for Python 2, did not."""
+    if (text := text.strip()).startswith(b"b'"):
+        text = text[2:-1]
+    return pybase64.b64decode(text, validate=True)
+
+
+def _counted(name: str, data: bytes, count: int) -> np.ndarray:
+    """An array whose length is known, so that its bytes tell its precision. Raises ValueError."""
+    shape = (count, 4) if name == BOXES else (count,)
+    if count < 0 or (count and len(data) / math.prod(shape) not in (2, 4, 8)):
+        raise ValueError
+    own = f"{_TYPES[name][:2]}{len(data) // math.prod(shape)}" if count else _TYPES[name]
+    array = np.frombuffer(data, own).reshape(shape)
+    # Whole pixels, as integers, would read as floats that are all but zero.
+    if name == BOXES and 0 < array.max(initial=0) < np.finfo(array.dtype).tiny * 2:
+        array = array.view(own.replace("f", "i"))
+    return array.astype(_TYPES[name], copy=False)

@@ -82,21 +82,21 @@ def to_scored(question: Question) -> ScoredQuestion:
 def _parse(key: str, raw: Raw) -> ScoredQuestion:
     """Millions of questions share their few answers, types and groups, so those are interned."""
     record = decode_question(raw)
-    answer = intern(record.answer or "")
-    if not record.is_balanced:
+    answer = intern(record.answer_text)
+    if record.is_balanced is False:
         return ScoredQuestion(key, "", answer, False)
     return ScoredQuestion(
         key,
         intern(str(record.image_id)),
         answer,
         True,
-        intern(record.types.structural),
-        intern(record.types.semantic),
-        intern(record.types.detailed),
-        intern(record.groups.name),
-        record.entailed,
+        intern(record.kinds.structural),
+        intern(record.kinds.semantic),
+        intern(record.kinds.detailed),
+        intern(record.group),
+        record.entailed or (),
         len(record.question.split()),
-        _count_steps(record.semantic),
+        _count_steps(record.semantic or ()),
     )
 
 

@@ -1,5 +1,8 @@
 """Answers in the layout that GQA's test server takes."""
 
+from collections.abc import Iterator
+from scenemill.sources.json_spans import opening_shape
+from scenemill.sources.lines import stream_lines
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -26,13 +29,23 @@ def _parse(_key: str, raw: Raw) -> Prediction:
 
 
 def read_predictions(path: Path) -> dict[str, str]:
-    """Answers by question id."""
+    """Answers by question id, from a JSON array or from JSON Lines."""
     answers: dict[str, str] = {}
-    for row in JsonFormat("predictions", "array", _parse).read_strictly(path):
+    as_array = JsonFormat("predictions", "array", _parse).read_strictly
+    for row in as_array(path) if opening_shape(path) == "array" else _read_lines(path):
         answer = sys.intern(row.prediction)  # millions of rows share some 1,500 answers
         if answers.setdefault(str(row.question_id), answer) != answer:
             raise InputError(f"{path}: question {row.question_id} has two different predictions")
     return answers
+
+
+def _read_lines(path: Path) -> Iterator[Prediction]:
+    for number, line in stream_lines(path):
+        try:
+            yield _decode(line)
+        except (msgspec.DecodeError, RecursionError) as error:
+            form = 'a JSON array of {"questionId": …, "prediction": …}, or one such on each line'
+            raise InputError(f"{path}: line {number}: {error}; expected {form}") from error
 
 
 def write_predictions(path: Path, answers: Iterable[tuple[str, str]]) -> None:

@@ -1,5 +1,9 @@
 """The scene store: HDF5 shards for reading by image id, and the same boxes in Parquet."""
 
+from msgspec.structs import replace
+from scenemill.schema.image import SourceImage
+from scenemill.store.provenance import Provenance, SceneLayout, upgraded
+from scenemill.store.verification import require_intact
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -38,120 +42,26 @@ from scenemill.store.scenes.symbols import (
     top_form,
 )
 from scenemill.store.shards import ShardWriter, sorted_by_unique_key
-from scenemill.store.tables import TRAINED_IMAGES, VOCABULARY
+from scenemill.store.tables import IMAGES, VOCABULARY
 
 HDF5 = "hdf5"
 PARQUET = "parquet"
 LAYOUT = "scenes.json"
 
-_LABELLED = "labelled"
+LABELLED = "labelled"
+EXTRACTION = "extraction.json"
+"""The provenance of a store that may grow. It marks the folder as such a store's."""
 _IN_A_RUN = "outputs/scenes"
 _OF_A_SCENE = {BOXES, SCORES, VECTORS, RELATIONS, TOP_COLUMNS, TOP_VALUES}
 
 
-class SceneLayout(Struct, frozen=True):
-    """What a store's vectors are, and the digest of the vocabulary that their columns follow."""
-
-    kind: SceneKind
-    size: int
-    vocabulary: str  # empty for features that were imported without one
-
-
-def describe_store(
-    folder: Path,
-    kind: SceneKind,
-    size: int,
-    vocabulary: Vocabulary | None,
-    labelled: bool = False,
-    trained_images: Collection[str] = (),
-) -> None:
-    """Writes what makes a store readable on its own.
-
-    `labelled` says that the label ids beside visual vectors are columns of `vocabulary`.
-    `trained_images` are those of its images that the detector trained on.
-    """
-    layout = asdict(SceneLayout(kind, size, vocabulary.digest if vocabulary else ""))
-    write_json(
-        folder / LAYOUT, layout | ({_LABELLED: True} if labelled and kind == "visual" else {})
-    )
-    if vocabulary:
-        write_json(folder / VOCABULARY, vocabulary)
-    if trained_images:
-        write_json(folder / TRAINED_IMAGES, sorted(trained_images))
-
-
-def store_figures(folder: Path, rows: Mapping[str, int], counts: Mapping[str, int]) -> Figures:
-    """The headline figures of a store, from the totals of its receipts."""
-    size = read_json(folder / LAYOUT, SceneLayout).size
-    return {"scenes": rows[HDF5], "boxes": counts["boxes"], "vector size": size}
-
-
-def write_scenes(
-    writer: ShardWriter,
-    scenes: Sequence[Scene],
-    parquet: bool = True,
-    vocabulary: Vocabulary | None = None,
-    top_k: int | None = None,
-    visual: bool = False,
-) -> None:
-    """Writes one shard, with its vectors and any features in float16.
-
-    With a `vocabulary`, each box's likeliest labels are written too. Unless they are `visual`, the
-    vectors' columns must follow it, and `top_k` keeps only that many classes and attributes.
-    """
-    related = any(len(scene.relations) for scene in scenes)
-    images = []
-    for scene in sorted_by_unique_key(scenes, "image_id", "scenes"):
-        vectors = scene.vectors.astype(np.float16, copy=False)
-        arrays: Arrays = {
-            BOXES: scene.boxes.astype(np.float32, copy=False),
-            SCORES: scene.scores.astype(np.float32, copy=False),
-            **({RELATIONS: scene.relations.astype(np.int32)} if related else {}),
-        }
-        if vocabulary and not visual:
-            arrays |= top_form(vectors, vocabulary, top_k) if top_k else {VECTORS: vectors}
-            if scene.features is not None:
-                arrays[FEATURES] = scene.features.astype(np.float16, copy=False)
-        else:
-            arrays[VECTORS] = vectors
-        if vocabulary:
-            arrays |= scene.likeliest or likeliest(vectors, vocabulary)
-        images.append(Regions(scene.image_id, scene.width, scene.height, arrays))
-    write_regions(writer, images, TABULATED if parquet else (), vocabulary)
-
-
-def symbolic_arrays(vectors: np.ndarray, vocabulary: Vocabulary, top_k: int | None) -> Arrays:
-    """What a store keeps of symbolic vectors: them or their top-k form, and the best labels."""
-    kept = top_form(vectors, vocabulary, top_k) if top_k else {VECTORS: vectors}
-    return kept | likeliest(vectors, vocabulary)
-
-
-def write_regions(
-    writer: ShardWriter,
-    images: Sequence[Regions],
-    tabulated: Collection[str],
-    vocabulary: Vocabulary | None,
-) -> None:
-    """Writes one shard of arrays as they are, sorted by id, and notes the order they came in.
-
-    The arrays that `tabulated` names go into Parquet too.
-    """
-    if not images:
-        return
-    positions = {image.image_id: position for position, image in enumerate(images)}
-    images = sorted_by_unique_key(images, "image_id", "scenes")
-    path = writer.file(HDF5, ".h5", len(images))
-    write_shard(path, images, [positions[image.image_id] for image in images])
-    if tabulated:
-        table = box_table(join(images, tabulated), vocabulary)
-        with box_writer(writer.file(PARQUET, ".parquet", len(table)), table.schema) as file:
-            write_boxes(file, table)
-
-
 class SceneStore(Mapping[str, Scene]):
-    """Scenes by image id, read from disk as they are asked for. Safe in DataLoader workers."""
+    """Scenes by image id, read from disk as they are asked for. Safe in DataLoader workers.
 
-    def __init__(self, folder: str | os.PathLike[str]) -> None:
+    With `verify`, each shard is compared with its checksum before its first scene is read.
+    """
+
+    def __init__(self, folder: str | os.PathLike[str], verify: bool = False) -> None:
         self.folder = as_path(folder).absolute()  # it is read later, maybe after a chdir
         if not (self.folder / MANIFEST).is_file() and (self.folder / _IN_A_RUN).exists():
             raise InputError(f"{folder}: a run; its store is {as_path(folder) / _IN_A_RUN}")
@@ -160,8 +70,11 @@ class SceneStore(Mapping[str, Scene]):
             raise InputError(f"{folder}: not a scene store")
         if missing := self.dataset.missing_files():
             raise InputError(f"{self.folder / missing[0]}: missing, or not of its recorded size")
+        require_intact(self.folder, LAYOUT, VOCABULARY)
         self.layout = read_json(self.folder / LAYOUT, SceneLayout)
-        self._shards = [SceneShard(path) for path in self.dataset.paths(HDF5, ".h5")]
+        checksums = self.dataset.checksums() if verify else {}
+        paths = self.dataset.paths(HDF5, ".h5")
+        self._shards = [SceneShard(path, checksums.get(path, "")) for path in paths]
         self._places = {
             image_id: (shard, row)
             for shard in self._shards
@@ -180,14 +93,30 @@ class SceneStore(Mapping[str, Scene]):
         """Whether each box's likeliest labels are known, as columns of `vocabulary`."""
         if self.layout.kind != "visual":
             return VOCABULARY in self.dataset.manifest.files
-        return bool(read_json(self.folder / LAYOUT, dict).get(_LABELLED)) and self.holds(CLASS_IDS)
+        return bool(read_json(self.folder / LAYOUT, dict).get(LABELLED)) and self.holds(CLASS_IDS)
 
     @cached_property
+    def recorded_layout(self) -> SceneLayout:
+        """`layout`, with the provenance that an extraction of format 1 kept elsewhere."""
+        if self.layout.provenance is not None or EXTRACTION not in self.dataset.manifest.files:
+            return self.layout
+        record = read_json(self.folder / EXTRACTION, Provenance)
+        return replace(self.layout, provenance=upgraded(record))
+
+    @cached_property
+    def sources(self) -> dict[str, SourceImage]:
+        """By id, the images that it was extracted from. Imports and format 1 have none."""
+        return {image.image_id: image for image in self.dataset.records(IMAGES, SourceImage)}
+
+    @property
     def trained_images(self) -> set[str]:
         """Those of its images that its detector is known to have trained on."""
-        if TRAINED_IMAGES not in self.dataset.manifest.files:
-            return set()
-        return read_json(self.folder / TRAINED_IMAGES, set[str])
+        return {image_id for image_id, image in self.sources.items() if image.trained_on}
+
+    @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """The shape of a box's row in each array of its first shard."""
+        return self._shards[0].shapes if self._shards else {}
 
     def holds(self, array: str) -> bool:
         """Whether every shard has this array, such as `features`."""
@@ -253,7 +182,8 @@ class SceneStore(Mapping[str, Scene]):
         return list(self)
 
     def __repr__(self) -> str:
-        return f"SceneStore({str(self.folder)!r}): {len(self):,} {self.layout.kind} scenes"
+        scenes = f"{len(self):,} {self.layout.kind} scenes"
+        return f"SceneStore({str(self.folder)!r}): {scenes}; origin: {self.layout.origin}"
 
     def _repr_html_(self) -> str:
         first = (self.read(image_id, labels=True) for image_id in islice(self, 10))

@@ -1,5 +1,6 @@
 """One HDF5 shard of a scene store: every image's boxes end to end, uncompressed."""
 
+from scenemill.io.files import sha256
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -78,8 +79,9 @@ class _Index(NamedTuple):
 class SceneShard:
     """Reads rows straight from the file: no handle is held, so forking and pickling work."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, checksum: str = "") -> None:
         self.path = path
+        self._unchecked = checksum  # if given, it is compared before the first row is read
         self._file = local(path)  # a sealed shard never changes, so it is fetched once
         with self._open() as file:
             self.ids: list[str] = [name.decode() for name in file[IMAGE_ID][:]]
@@ -99,9 +101,21 @@ class SceneShard:
         """The arrays that it has for each box or relation."""
         return self._index.arrays.keys()
 
+    @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """The shape of a box's row in each array."""
+        return {name: each.shape for name, each in self._index.arrays.items() if name != RELATIONS}
+
+    @property
+    def sizes(self) -> dict[str, tuple[int, int]]:
+        """The width and height of each image, by id."""
+        return dict(zip(self.ids, zip(*self._index[:2], strict=True), strict=True))
+
     def read(self, row: int, names: Collection[str] | None = None) -> Regions:
         """One image, with those of `names` that the shard has, or with all of its arrays."""
-        index, arrays = self._index, {}
+        if self._unchecked and sha256(self._file) != self._unchecked:
+            raise InputError(f"{self.path}: wrong checksum, so the store is damaged")
+        index, arrays, self._unchecked = self._index, {}, ""
         with self._file.open("rb", buffering=0) as file:
             for name, (position, dtype, shape, offsets) in index.arrays.items():
                 if names is None or name in names:

@@ -1,5 +1,6 @@
 """Scenes as a table with a row for each box, for Parquet."""
 
+from scenemill.io.paths import local
 from pathlib import Path
 
 import numpy as np
@@ -26,8 +27,13 @@ TABULATED = frozenset((BOXES, SCORES, *DETECTIONS, *_LISTS))
 GROUP_BYTES = 8 << 20
 
 
-def box_table(arrays: Arrays, vocabulary: Vocabulary | None) -> pa.Table:
-    """From a shard's datasets. Detections among them become columns of names and scores."""
+def box_table(arrays: Arrays, vocabulary: Vocabulary | None, halves: bool = False) -> pa.Table:
+    """From a shard's datasets. Detections among them become columns of names and scores.
+
+    Spark opens no file that has float16, so that is widened, unless `halves` keeps it.
+    """
+    if not halves:
+        arrays = {name: _widened(array) for name, array in arrays.items()}
     offsets = arrays[OFFSETS]
     image = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
     columns = {
@@ -51,6 +57,13 @@ def box_table(arrays: Arrays, vocabulary: Vocabulary | None) -> pa.Table:
     return pa.table(columns)
 
 
+def tabulated_in(path: Path) -> set[str]:
+    """The arrays that a shard's Parquet file has columns for."""
+    columns = pq.read_schema(local(path)).names
+    lists = {name for name, column in _LISTS.items() if column in columns}
+    return {BOXES, SCORES, *lists, *(DETECTIONS if "class_name" in columns else ())}
+
+
 def box_writer(path: Path, schema: pa.Schema) -> pq.ParquetWriter:
     """A writer of such tables. Vectors get no dictionary or statistics, which only cost time."""
     text = [field.name for field in schema if pa.types.is_string(field.type)]
@@ -63,3 +76,7 @@ def box_writer(path: Path, schema: pa.Schema) -> pq.ParquetWriter:
 def write_boxes(writer: pq.ParquetWriter, table: pa.Table) -> None:
     """In small row groups, since pyarrow takes seven times a group's size to encode it."""
     writer.write_table(table, row_group_size=GROUP_BYTES * len(table) // (table.nbytes + 1) + 1)
+
+
+def _widened(array: np.ndarray) -> np.ndarray:
+    return array.astype(np.float32) if array.dtype == np.float16 else array

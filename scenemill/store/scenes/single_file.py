@@ -12,7 +12,7 @@ import numpy as np
 
 from scenemill.schema.regions import BOXES, DETECTIONS, FEATURES, Arrays, Regions
 from scenemill.schema.vocabulary import Vocabulary
-from scenemill.store.scenes import SceneLayout
+from scenemill.store.provenance import SceneLayout
 from scenemill.store.scenes.hdf5 import (
     OFFSETS,
     RELATION_OFFSETS,
@@ -34,7 +34,7 @@ def write_hdf5(
     """The layout becomes the file's attributes, and the labels two lists of names."""
     # No chunk cache: HDF5 crashes the process if the disk is full when it empties one.
     with path.open("w+b") as raw, h5py.File(raw, "w", rdcc_nbytes=0) as file:
-        file.attrs.update(msgspec.structs.asdict(layout))
+        file.attrs.update(kind=layout.kind, size=layout.size, vocabulary=layout.vocabulary)
         if vocabulary:
             file["class_names"] = vocabulary.classes.names
             file["attribute_names"] = vocabulary.attributes.names

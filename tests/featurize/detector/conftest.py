@@ -10,7 +10,7 @@ from scenemill.featurize.detector.modeling.weights import save_detector
 from scenemill.featurize.detector.settings import Architecture
 from scenemill.io.files import write_json
 from scenemill.schema.vocabulary import NULL, UNKNOWN, Labels, Vocabulary
-from scenemill.store.tables import TRAINED_IMAGES
+from scenemill.featurize.detector.folder import TRAINED_IMAGES
 
 
 def labels(*names):

@@ -13,7 +13,8 @@ from scenemill.featurize.detector.settings import Architecture
 from scenemill.schema.errors import Reject
 from scenemill.schema.image import Scaling
 from scenemill.sources import images
-from scenemill.sources.images import find_images, read_undecoded
+from scenemill.sources.image_files import find_images
+from scenemill.sources.images import read_undecoded
 
 COARSE = Image.fromarray(np.random.default_rng(0).integers(0, 256, (3, 4, 3), np.uint8))
 PHOTO = COARSE.resize((96, 72))

@@ -7,8 +7,8 @@ from scenemill.schema.errors import InputError
 def test_reads_a_file_as_windows_saves_it(tmp_path):
     (tmp_path / "b.json").write_text('\ufeff{"a": [[1, 2, 3.5, 4]],\r\n"b": []}', encoding="utf-8")
     boxes = read_boxes(tmp_path / "b.json")
-    assert boxes["a"].tolist() == [[1, 2, 3.5, 4]]
-    assert boxes["b"].shape == (0, 4)
+    assert boxes["a"].corners.tolist() == [[1, 2, 3.5, 4]]
+    assert boxes["b"].corners.shape == (0, 4)
 
 
 @pytest.mark.parametrize("box", ["[50, 50, 10, 10]", "[1, 2, 3]", '"dog"', "[0, 0, 1e300, 4]"])

@@ -19,7 +19,7 @@ from scenemill.featurize.ready.zero_shot.predictor import DUPLICATE_IOU, suppres
 from scenemill.featurize.ready.zero_shot.segments import connected_components, find_segments
 from scenemill.featurize.ready.zero_shot.text_encoder import TextEncoder
 from scenemill.schema.errors import InputError
-from scenemill.sources.images import find_images
+from scenemill.sources.image_files import find_images
 
 CPU = torch.device("cpu")
 EXACT = SceneSettings(precision="float32")

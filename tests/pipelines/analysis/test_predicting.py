@@ -1,3 +1,4 @@
+from scenemill.pipelines.extraction import extract
 import json
 import shutil
 from dataclasses import replace
@@ -40,7 +41,9 @@ def test_the_command_guesses_what_it_cannot_answer_and_lists_it(
     key, fine = next(iter(testdev.items()))
     odd = {"a": fine | {"imageId": "other"}, "b": fine | {"question": "?"}, "c": {"imageId": "1"}}
     (tmp_path / "q.json").write_text(json.dumps({key: fine, **odd}))
-    printed = scenemill("predict", "q.json", "--run", run.folder, "--out", "p.json", cwd=tmp_path)
+    command = ["predict", "q.json", "--run", run.folder, "--out", "p.json"]
+    assert "1 of its 4 questions have no scene" in scenemill(*command, cwd=tmp_path, fails=True)
+    printed = scenemill(*command, "--max-reject-share", 0.25, cwd=tmp_path)
     assert "p.rejects.jsonl" in printed
     assert json.loads((tmp_path / "p.json").read_text()) == [
         {"questionId": key, "prediction": predictions[key]},
@@ -55,9 +58,26 @@ def test_the_command_guesses_what_it_cannot_answer_and_lists_it(
 
 
 def test_a_file_of_nothing_but_guesses_is_not_written(run, tmp_path):
-    with pytest.raises(InputError, match="no scene for any of its images"):
+    with pytest.raises(InputError, match="1 of its 1 questions have no scene"):
         predict(run, tmp_path, {"1": {"question": "What is it?", "imageId": "other"}})
     assert [path.name for path in tmp_path.iterdir()] == ["q.json"]
+
+
+def test_a_null_in_a_field_that_is_not_used_changes_nothing(run, testdev, predictions, tmp_path):
+    key, fine = next(iter(testdev.items()))
+    odd = [{"semantic": None}, {"types": None}, {"answer": 2}, {"groups": 7}, {"semantic": "x"}]
+    figures, answers = predict(run, tmp_path, {str(n): fine | each for n, each in enumerate(odd)})
+    assert (figures["guessed"], set(answers.values())) == (0, {predictions[key]})
+
+
+def test_the_runs_own_store_serves_beside_another(run, trained_run, testdev, predictions, tmp_path):
+    key, fine = next(iter(testdev.items()))
+    shutil.copy(trained_run.sample / f"gqa/images/{fine['imageId']}.jpg", tmp_path / "new.jpg")
+    extract(tmp_path / "new.jpg", run.output("detector").folder, tmp_path / "more", run.recipe.scenes)
+    both = replace(run, scenes=tmp_path / "more")
+    figures, answers = predict(both, tmp_path, testdev | {"x": fine | {"imageId": "new"}})
+    assert answers == predictions | {"x": predictions[key]}
+    assert figures == {"questions": len(answers), "answered": len(answers), "guessed": 0}
 
 
 def test_shuffled_questions_read_each_scene_about_once(run, testdev, tmp_path, monkeypatch):

@@ -25,7 +25,7 @@ def image(image_id, count, size=6):
         "class_scores": rng.random(count, np.float32),
         "attributes": rng.integers(0, 2, count),
         "attribute_scores": rng.random(count, np.float32),
-        "boxes": 400 * rng.random((count, 4), np.float32),
+        "boxes": np.sort(400 * rng.random((count, 2, 2), np.float32), 1).reshape(-1, 4),
         "features": rng.standard_normal((count, size), np.float32),
         "all_scores": rng.dirichlet(np.ones(3), count).astype(np.float32),
         "logits": rng.standard_normal((count, 2), np.float32),

@@ -117,7 +117,7 @@ def test_refusals_leave_nothing_behind(tmp_path, symbolic):
         (symbolic, "npz", "store/npz", "inside the store"),
         (symbolic, "hdf5", "all.h5.gz", "only the TSV formats are gzipped"),
         (symbolic, "npz", "f.tsv/npz", "not a writable folder"),
-        (escaping, "npz", "out", "cannot be the name of a file"),
+        (escaping, "npz", "out", "would make a hidden file"),
     ]:
         with pytest.raises(InputError, match=message):
             export_store(store.folder, layout, tmp_path / out)

@@ -69,3 +69,23 @@ def test_an_extracted_store_is_not_scored_where_its_detector_trained(trained_run
     run.refuse_trained_images(store.keys() - seen)
     with pytest.raises(InputError, match=f"trained on image {min(seen)}"):
         run.refuse_trained_images(store)
+
+
+def test_features_that_lie_beside_the_images_are_fingerprinted(gqa, tmp_path):
+    recipe = gqa.recipe({"features": gqa.folder / "images"}, scenes={"kind": "visual"})
+    for width in (8, 16):
+        arrays = {"x": np.ones((1, width), np.float32), "bbox": np.float32([[0, 0, 9, 9]])}
+        np.savez(gqa.folder / "images/1.npz", **arrays, width=40, height=30)
+        output = Runner(recipe, tmp_path / "run").run(until="scenes")[-1].output
+        assert SceneStore(output.folder).layout.size == width
+
+
+def test_init_names_the_flag_for_labels_and_ties_need_them(gqa, scenemill, tmp_path):
+    features = write_tsv(tmp_path / "f.tsv")
+    options = ["--features", features, "--preset", "few-questions", "--out", tmp_path / "r.toml"]
+    assert "labels, which are not used. Name their lists with --vocabulary" in scenemill(
+        "init", "--gqa", gqa.folder, *options
+    )
+    assert load_recipe(tmp_path / "r.toml").reasoner.tie_to_labels is False
+    with pytest.raises(InputError, match="visual scenes have no labels to tie to"):
+        Runner(load_recipe(tmp_path / "r.toml", ["reasoner.tie_to_labels=true"]), tmp_path / "run").run()

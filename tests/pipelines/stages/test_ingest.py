@@ -1,3 +1,7 @@
+import numpy as np
+from PIL import Image, ImageOps
+from scenemill.schema.graph import SceneGraph
+from scenemill.pipelines.run.scheduler import Runner
 import json
 import re
 import shutil
@@ -159,3 +163,38 @@ def test_an_impossible_size_or_number_of_objects_is_a_reject(gqa, tmp_path):
     output = ingest(gqa.recipe({"visual_genome": genome, "max_reject_share": 1}), tmp_path / "run")
     rejects = [r for r in output.records("rejects", Reject) if r.reason == "malformed record"]
     assert [r.record for r in rejects] == ["record 2", "2"]
+
+
+def ingested(recipe, folder):
+    return Runner(recipe, folder).run(until="ingest")[0].output
+
+
+def test_the_ids_of_a_held_out_list_are_counted(gqa, tmp_path):
+    (tmp_path / "held.txt").write_text("1.jpg\n2\nelsewhere")
+    figures = ingested(gqa.recipe({"held_out": tmp_path / "held.txt"}), tmp_path / "run").manifest.figures
+    assert (figures["listed as held out"], figures["of those found"]) == (3, 2)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("scale", [1, 2])
+def test_boxes_stay_on_their_pixels_in_turned_and_resized_copies(gqa, tmp_path, orientation, scale):
+    pixels, exif = np.zeros((30 * scale, 40 * scale), np.uint8), Image.Exif()
+    pixels[2 * scale : 12 * scale, scale : 11 * scale], exif[274] = 255, orientation
+    Image.fromarray(pixels).save(path := gqa.folder / "images/1.jpg", "PNG", exif=exif)
+    graphs = ingested(gqa.recipe(), tmp_path / "run").records("graphs/gqa", SceneGraph)
+    [box] = [each.box for graph in graphs for each in graph.objects if each.name == "thing1"]
+    assert box == ImageOps.exif_transpose(Image.open(path)).getbbox()
+
+
+def test_stretched_copies_are_refused(gqa, tmp_path):
+    for path in (gqa.folder / "images").iterdir():
+        Image.open(path).resize((224, 224)).save(path)
+    with pytest.raises(InputError, match="drawn on an image of another shape"):
+        ingested(gqa.recipe(), tmp_path / "run")
+
+
+def test_a_broken_link_or_a_stray_file_beside_the_images_is_counted(gqa, tmp_path):
+    (gqa.folder / "images/7.jpg").symlink_to("nowhere")
+    (gqa.folder / "images/8.heic").touch()
+    figures = ingested(gqa.recipe({"max_reject_share": 0.5}), tmp_path / "run").manifest.figures
+    assert (figures["images"], figures["rejects"], figures["skipped: .heic files"]) == (6, 1, 1)

@@ -5,7 +5,7 @@ import torch
 from msgspec.structs import replace
 
 from scenemill.schema.program import linearize
-from scenemill.store.scenes import SceneLayout
+from scenemill.store.provenance import SceneLayout
 from scenemill.train.reasoner.concepts.encoding import Encoder
 from scenemill.train.reasoner.concepts.tabulate import build_table, tally
 from scenemill.train.reasoner.modeling.base import RULED_OUT

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scenemill.schema.errors import InputError
 from scenemill.schema.program import SIGNATURES, Operation, linearize
 from scenemill.store.examples import Column
-from scenemill.store.scenes import SceneLayout
+from scenemill.store.provenance import SceneLayout
 from scenemill.train.reasoner.concepts.encoding import Encoder
 from scenemill.train.reasoner.modeling import tensors
 from scenemill.train.reasoner.modeling.base import RULED_OUT

@@ -41,7 +41,7 @@ def test_a_new_word_finds_the_object_that_its_vector_is_near(model, tmp_path):
     assert best_box(answerer, "kitten") == 1  # a word is looked up once
     answerer = Answerer(str(tmp_path))
     assert best_box(answerer, "cat") == 1
-    with pytest.raises(InputError, match=r"glove\.txt: .*kitten"):
+    with pytest.raises(InputError, match=r"glove\.txt: no such file, and a new word needs"):
         best_box(answerer, "kitten")
 
 

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from scenemill.featurize.vocabulary.word_vectors import word_vectors
 from scenemill.schema.program import POSITIONS
-from scenemill.store.scenes import SceneLayout
+from scenemill.store.provenance import SceneLayout
 from scenemill.train.reasoner.concepts.table import NO, UNKNOWN, YES, ConceptTable
 from scenemill.train.reasoner.modeling.concept_embeddings import Concepts
 from scenemill.train.reasoner.modeling.label_priors import LabelTies

@@ -1,5 +1,8 @@
 """The Python call, the Beam transform and the command, with an untrained detector."""
 
+from collections import Counter
+from small_detector import BY_TWO, SMALL
+from scenemill.sources.image_list import ImageList
 import json
 import os
 import shutil
@@ -31,22 +34,9 @@ from scenemill.pipelines.run.scheduler import Runner
 from scenemill.recipe import dump_recipe
 from scenemill.schema.errors import InputError, Reject
 from scenemill.schema.image import ImageFile
-from scenemill.sources.images import find_images
+from scenemill.sources.image_files import find_images
 from scenemill.store.scenes import SceneStore
-from scenemill.store.tables import TRAINED_IMAGES
-
-SMALL = Architecture(depth=10, width=16, shorter_side=64, proposals=12, pooled_size=1)
-BY_TWO = SceneSettings(min_boxes=3, max_boxes=3, images_per_shard=2, precision="float32")
-
-
-@pytest.fixture
-def detector(tmp_path):
-    torch.manual_seed(0)
-    vocabulary = build_vocabulary({"dog": 2, "cat": 1}, {"red": 1}, {}, VocabularySettings())
-    save_detector(Detector(SMALL, vocabulary, build_resnet(SMALL)), folder := tmp_path / "detector")
-    write_json(folder / SETTINGS, {"architecture": SMALL.model_dump()})
-    write_json(folder / TRAINED_IMAGES, [])
-    return folder
+from scenemill.featurize.detector.folder import TRAINED_IMAGES
 
 
 @pytest.fixture
@@ -75,7 +65,7 @@ def test_a_folder_a_zip_and_the_transform_give_the_extractors_scenes(images, det
     assert expected[-1] == ("empty", "empty image file")
     for index, source in enumerate([images, shutil.make_archive(tmp_path / "all", "zip", images)]):
         figures = extract(source, detector, tmp_path / str(index), BY_TWO).manifest.figures
-        assert figures == {"scenes": 6, "boxes": 18, "vector size": 7, "rejected": 1}
+        assert figures.items() >= {"scenes": 6, "boxes": 18, "vector size": 7, "rejected": 1}.items()
         assert stored(tmp_path / str(index)) == expected[:-1]
     with beam.Pipeline("FnApiRunner") as pipeline:
         paths = pipeline | beam.Create([file.path for file in files])
@@ -98,7 +88,7 @@ def test_nothing_else_is_overwritten(images, detector, tmp_path):
     with pytest.raises(InputError, match="differs in kind; write to a new folder"):
         extract(images, detector, store, BY_TWO.model_copy(update={"kind": "visual"}))
     Image.new("RGB", (9, 9)).save(images / "1.jpg")
-    with pytest.raises(InputError, match="differs in the images"):
+    with pytest.raises(InputError, match=r"1\.jpg: .* has this id from other bytes"):
         extract(images, detector, store, BY_TWO)
     for occupied in (detector, images / "1.jpg"):
         with pytest.raises(InputError, match="already holds something else"):
@@ -138,8 +128,8 @@ def test_a_failed_write_behind_the_network_is_raised(images, detector, tmp_path)
 def test_workers_follow_the_gpus(flags, gpus, workers, together, detector, tmp_path, monkeypatch):
     monkeypatch.setattr("scenemill.featurize.device.gpu_count", lambda: gpus)
     key = ExtractorKey.of(open_detector(detector), BY_TWO)
-    files = [ImageFile(str(number), "") for number in range(290)]
-    shards = split_images(key, files, tmp_path / "store", Execution(4, flags))
+    files = ImageList((ImageFile(str(number), "") for number in range(290)), Counter())
+    shards = split_images(key, files, files.rows, map(str, range(999)), tmp_path / "store", Execution(4, flags))
     assert (len(shards.tasks), shards.workers, shards.together) == (145, workers, together)
 
 

@@ -1,0 +1,1 @@
+"""Transforms for users' own Beam pipelines. Each passes rejects on in the stream of its results."""
