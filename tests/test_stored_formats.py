@@ -146,4 +146,5 @@ def test_merge_migrates_a_store(stored, tmp_path, name):
     for before, after in zip(old.regions(), new.regions(), strict=True):
         np.testing.assert_equal(vars(after), vars(before))
     before, after = (pq.read_table(store.folder / "parquet") for store in (old, new))
+    assert "unknown" in new.origin
     assert "halffloat" not in str(after.schema) and after.to_pylist() == before.to_pylist()

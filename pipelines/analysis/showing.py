@@ -68,7 +68,7 @@ def show(
     recorded = [key for key in shown if key in scenes.sources]
     changed = [key for key in recorded if scenes.sources[key].sha256 != image_checksum(files[key])]
     values = {"name": scenes.folder.name, "total": len(scenes), "max_boxes": max_boxes}
-    values |= {"origin": scenes.layout.origin, "changed": changed}
+    values |= {"origin": scenes.origin, "changed": changed}
     write_page(page, "show", drawings=drawings, pictures=pictures, **values)
     return {
         "shown": len(shown),

@@ -13,7 +13,7 @@ import time
 import traceback
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any
 
@@ -90,7 +90,7 @@ def _serve(channel: Connection, driver: int) -> None:
         run_here(step, iter(ask, None), on_beam)
     except Exception as error:
         message = describe_failure(error)
-        if os.getppid() == driver:
+        with suppress(ConnectionError):  # the driver has gone
             channel.send(InputError(message) if message else RuntimeError(traceback.format_exc()))
 
 

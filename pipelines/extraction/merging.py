@@ -10,7 +10,7 @@ from scenemill.schema.counts import REJECTS
 from scenemill.schema.errors import InputError
 from scenemill.store.dataset import MANIFEST, Dataset, Figures
 from scenemill.store.ownership import Inputs
-from scenemill.store.provenance import DETECTOR, Provenance, SceneLayout, differences
+from scenemill.store.provenance import DETECTOR, Provenance, SceneLayout, describe_origin, differences
 from scenemill.store.scenes import LAYOUT, SceneStore
 from scenemill.store.scenes.growing import store_origin
 from scenemill.store.scenes.stored_shard import StoredShard
@@ -18,7 +18,7 @@ from scenemill.store.scenes.union import Union
 from scenemill.store.scenes.writing import describe_store
 from scenemill.store.shards import finished_shards
 
-_SHARDS_A_SECOND = 5
+_BYTES_A_SECOND = 400 << 20  # copied and checked twice, on one core
 
 
 def merge_stores(
@@ -62,7 +62,7 @@ def add_shards(
         if not finished_shards(out):
             describe()
         union = Union(out, shards, force)
-        return Shards("merge", out, union.tasks, len(union.tasks) / _SHARDS_A_SECOND)
+        return Shards("merge", out, union.tasks, sum(each.size for each in shards) / _BYTES_A_SECOND)
 
     job = ShardedJob(split, lambda _: union.store.finish(), store_origin(out, provenance), [*inputs])
     manifest = job.run(out, execution).manifest
@@ -70,7 +70,7 @@ def add_shards(
         "added": union.added,
         "there already": union.repeated,
         "rejected": manifest.rows.get(REJECTS, 0),
-        "origin": read_json(out / LAYOUT, SceneLayout).origin,
+        "origin": describe_origin(read_json(out / LAYOUT, SceneLayout), manifest.rows),
     }
 
 

@@ -1,6 +1,6 @@
 """A run's folder: its recipe, its results, and which cached outputs it used."""
 
-from scenemill.store.provenance import SceneLayout, differences
+from scenemill.store.provenance import SceneLayout, describe_origin, differences
 from scenemill.store.scenes import LAYOUT
 import os
 import shutil
@@ -115,7 +115,9 @@ def origin_of(folder: Path) -> str | None:
     """Where the scenes of a store, or of a run, came from; None if it has none."""
     if not (folder / MANIFEST).exists() and "scenes" in (run := RunFolder(folder)).stages:
         folder = run.output("scenes").folder
-    return read_json(folder / LAYOUT, SceneLayout).origin if (folder / LAYOUT).is_file() else None
+    if not (folder / LAYOUT).is_file():
+        return None
+    return describe_origin(read_json(folder / LAYOUT, SceneLayout), Dataset.open(folder).manifest.rows)
 
 
 def verify_folder(folder: Path) -> tuple[int, dict[str, str]]:

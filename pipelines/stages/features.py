@@ -3,7 +3,7 @@
 from dataclasses import replace
 from scenemill.schema.counts import REJECTS
 from scenemill.schema.image import same_shape
-from scenemill.store.provenance import SceneLayout
+from scenemill.store.provenance import SceneLayout, describe_origin
 from scenemill.store.scenes import LAYOUT
 from scenemill.store.scenes.stored_shard import StoredShard
 from scenemill.store.tables import IMAGES, ImageRecord
@@ -68,7 +68,7 @@ def finish(context: StageContext, written: Written) -> Figures:
         figures["rejected"] = rejected
     if misfits := _count_misfits(context, written):
         figures["of another shape than the image with their id"] = misfits
-    return figures | {"origin": read_json(context.folder / LAYOUT, SceneLayout).origin}
+    return figures | {"origin": describe_origin(read_json(context.folder / LAYOUT, SceneLayout), written.rows)}
 
 
 def _count_misfits(context: StageContext, written: Written) -> int:

@@ -63,7 +63,7 @@ class _Annotation(Struct, gc=False):
     image_id: Id
     category_id: Id
     bbox: tuple[float, ...] | None = None
-    iscrowd: bool | None = None
+    iscrowd: bool | float | None = None
     attributes: list[Id] | dict[str, Any] | None = None
     attribute_ids: tuple[Id, ...] = ()
 

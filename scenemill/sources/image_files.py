@@ -108,6 +108,8 @@ def _suffixes() -> frozenset[str]:
 
 
 def _checked(file: ImageFile) -> ImageFile:
-    if not (name := str(file)).isascii() and name != name.encode(errors="replace").decode():
+    if "\0" in (name := str(file)):
+        raise InputError(f"{name!r}: not a path; save a list of paths as UTF-8")
+    if not name.isascii() and name != name.encode(errors="replace").decode():
         raise InputError(f"{file}: its name is not UTF-8; rename it")
     return file

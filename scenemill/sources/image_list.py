@@ -1,5 +1,6 @@
-"""Image files in the order of their ids, at some 80 bytes each, so that millions fit in memory."""
+"""Image files in the order of their ids, held so compactly that millions fit in memory."""
 
+from array import array
 from collections.abc import Iterable, Sequence
 from itertools import batched
 
@@ -11,7 +12,8 @@ from scenemill.schema.image import ImageFile
 from scenemill.sources.image_files import repeated_id
 from scenemill.sources.walking import Skipped
 
-_AT_ONCE = 1 << 14
+_AT_ONCE = 1 << 12
+_POOL = pa.system_memory_pool()  # Arrow's own would keep what is freed
 
 
 class ImageList:
@@ -21,23 +23,18 @@ class ImageList:
     """
 
     def __init__(self, files: Iterable[ImageFile], skipped: Skipped) -> None:
-        places: dict[tuple[str, str], int] = {}  # the archive, if any, and the folder
-        ids, names, numbers, hashes = [], [], [np.empty(0, np.int32)], [np.empty(0, np.int64)]
+        places: dict[tuple[str, str, str], int] = {}  # what a file's name has besides its stem
+        chunks, numbers, hashes = [], array("i"), array("q")
         for batch in batched(files, _AT_ONCE):
-            parts = [(file.member or file.path).rpartition("/") for file in batch]
-            keys = (
-                (file.member and file.path, folder + slash)
-                for file, (folder, slash, _) in zip(batch, parts, strict=True)
-            )
-            numbers.append(np.fromiter((places.setdefault(k, len(places)) for k in keys), np.int32))
-            names.append(pa.array([name for _, _, name in parts], pa.large_string()))
-            ids.append(pa.array(own := [file.image_id for file in batch], pa.large_string()))
-            hashes.append(_hashes(own))
-        self._places, self._numbers = list(places), np.concatenate(numbers)
-        self._ids, self._names = _joined(ids), _joined(names)
-        self._by_hash = np.argsort(unsorted := np.concatenate(hashes), stable=True)
-        self._hashes = unsorted[self._by_hash]
-        self.rows = pc.sort_indices(self._ids).to_numpy().view(np.int64)
+            numbers.extend(places.setdefault(_place(file), len(places)) for file in batch)
+            hashes.extend(hash(file.image_id) for file in batch)
+            chunks.append(pa.array([file.image_id for file in batch], pa.large_string(), memory_pool=_POOL))
+        self._places, self._numbers = list(places), np.asarray(numbers)
+        self._ids = pa.chunked_array(chunks, pa.large_string()).combine_chunks(_POOL)
+        del chunks
+        self._by_hash = np.argsort(hashes, stable=True).astype(np.int32)
+        self._hashes = np.asarray(hashes)[self._by_hash]
+        self.rows = pc.sort_indices(self._ids, memory_pool=_POOL).to_numpy().astype(np.int32)
         if len(repeats := np.flatnonzero(self._hashes[1:] == self._hashes[:-1])):
             self._drop_repeats(repeats, skipped)
 
@@ -51,17 +48,18 @@ class ImageList:
         """The row of each id, or -1."""
         if not len(self):
             return np.full(len(image_ids), -1)
-        places = np.searchsorted(self._hashes, wanted := _hashes(image_ids)) % len(self._hashes)
+        wanted = np.fromiter(map(hash, image_ids), np.int64, len(image_ids))
+        places = np.searchsorted(self._hashes, wanted) % len(self._hashes)
         return np.where(self._hashes[places] == wanted, self._by_hash[places], -1)
 
     def files(self, rows: np.ndarray) -> list[ImageFile]:
         """The files of some rows."""
-        ids, names = (column.take(rows).to_pylist() for column in (self._ids, self._names))
-        places = (self._places[number] for number in self._numbers[rows].tolist())
-        return [
-            ImageFile(key, archive, folder + name) if archive else ImageFile(key, folder + name)
-            for key, name, (archive, folder) in zip(ids, names, places, strict=True)
-        ]
+        files = []
+        for key, number in zip(self._ids.take(rows).to_pylist(), self._numbers[rows], strict=True):
+            archive, folder, suffix = self._places[number]
+            name = folder + key.rpartition("/")[2] + suffix
+            files.append(ImageFile(key, archive, name) if archive else ImageFile(key, name))
+        return files
 
     def _drop_repeats(self, repeats: np.ndarray, skipped: Skipped) -> None:
         for place in repeats.tolist():
@@ -72,11 +70,9 @@ class ImageList:
         self.rows = self.rows[~np.isin(self.rows, self._by_hash[repeats + 1])]
 
 
-def _hashes(image_ids: Sequence[str]) -> np.ndarray:
-    return np.fromiter(map(hash, image_ids), np.int64, len(image_ids))
-
-
-def _joined(arrays: list[pa.Array]) -> pa.Array:
-    joined = pa.chunked_array(arrays, pa.large_string()).combine_chunks()
-    arrays.clear()
-    return joined
+def _place(file: ImageFile) -> tuple[str, str, str]:
+    """Its archive, if any, and what its name has before and after the last part of its id."""
+    folder, slash, name = (file.member or file.path).rpartition("/")
+    stem = file.image_id.rpartition("/")[2]
+    assert name.startswith(stem)
+    return file.member and file.path, folder + slash, name[len(stem) :]

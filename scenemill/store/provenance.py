@@ -46,6 +46,13 @@ def differences(before: Mapping[str, object], after: Mapping[str, object]) -> li
     return [name for name in {**before, **after} if before.get(name) != after.get(name)]
 
 
+def describe_origin(layout: SceneLayout, rows: Mapping[str, int]) -> str:
+    """A store's origin, from its layout and the rows of its tables."""
+    if layout.detector and rows.get("images", 0) < rows.get("hdf5", 0):
+        return f"{layout.origin}; for some scenes it is unknown whether it trained on their images"
+    return layout.origin
+
+
 def upgraded(record: Provenance) -> Provenance:
     """An extraction's record, of any format version, as provenance."""
     return {name: value for name, value in record.items() if name not in _NOT_OF_A_STORE}

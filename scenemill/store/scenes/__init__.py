@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 from scenemill.schema.image import SourceImage
-from scenemill.store.provenance import Provenance, SceneLayout, upgraded
+from scenemill.store.provenance import Provenance, SceneLayout, describe_origin, upgraded
 from scenemill.store.verification import require_intact
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -95,6 +95,11 @@ class SceneStore(Mapping[str, Scene]):
             return VOCABULARY in self.dataset.manifest.files
         return bool(read_json(self.folder / LAYOUT, dict).get(LABELLED)) and self.holds(CLASS_IDS)
 
+    @property
+    def origin(self) -> str:
+        """Where its scenes came from, in a few words."""
+        return describe_origin(self.layout, self.dataset.manifest.rows)
+
     @cached_property
     def recorded_layout(self) -> SceneLayout:
         """`layout`, with the provenance that an extraction of format 1 kept elsewhere."""
@@ -183,7 +188,7 @@ class SceneStore(Mapping[str, Scene]):
 
     def __repr__(self) -> str:
         scenes = f"{len(self):,} {self.layout.kind} scenes"
-        return f"SceneStore({str(self.folder)!r}): {scenes}; origin: {self.layout.origin}"
+        return f"SceneStore({str(self.folder)!r}): {scenes}; origin: {self.origin}"
 
     def _repr_html_(self) -> str:
         first = (self.read(image_id, labels=True) for image_id in islice(self, 10))

@@ -29,14 +29,19 @@ class StoredShard:
     folder: Path
     name: str
     checksums: Mapping[str, str]
+    size: int  # of all those files, in bytes
 
     @classmethod
     def all_in(cls, folder: Path, files: Mapping[str, FileRecord]) -> list[Self]:
         """The shards that these files make up, earliest first."""
-        found: dict[str, dict[str, str]] = {}
+        found: dict[str, dict[str, FileRecord]] = {}
         for name in map(PurePosixPath, filter(is_shard_file, files)):
-            found.setdefault(name.stem, {})[str(name.parent)] = files[str(name)].sha256
-        return sorted((cls(folder, *item) for item in found.items()), key=lambda each: each.number)
+            found.setdefault(name.stem, {})[str(name.parent)] = files[str(name)]
+        shards = (
+            cls(folder, name, {t: f.sha256 for t, f in own.items()}, sum(f.size for f in own.values()))
+            for name, own in found.items()
+        )
+        return sorted(shards, key=lambda shard: shard.number)
 
     @property
     def number(self) -> int:

@@ -128,7 +128,7 @@ def test_a_failed_write_behind_the_network_is_raised(images, detector, tmp_path)
 def test_workers_follow_the_gpus(flags, gpus, workers, together, detector, tmp_path, monkeypatch):
     monkeypatch.setattr("scenemill.featurize.device.gpu_count", lambda: gpus)
     key = ExtractorKey.of(open_detector(detector), BY_TWO)
-    files = ImageList((ImageFile(str(number), "") for number in range(290)), Counter())
+    files = ImageList((ImageFile(str(number), f"{number}.jpg") for number in range(290)), Counter())
     shards = split_images(key, files, files.rows, map(str, range(999)), tmp_path / "store", Execution(4, flags))
     assert (len(shards.tasks), shards.workers, shards.together) == (145, workers, together)
 
