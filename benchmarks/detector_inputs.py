@@ -10,7 +10,7 @@ import torch
 from measuring import processor
 from PIL import Image
 
-from scenemill.featurize.detector.folder import SETTINGS
+from scenemill.featurize.detector.folder import SETTINGS, TRAINED_IMAGES
 from scenemill.featurize.detector.images import Images
 from scenemill.featurize.detector.inference.batching import read_for
 from scenemill.featurize.detector.modeling.rcnn import Detector
@@ -21,7 +21,6 @@ from scenemill.io.files import write_json
 from scenemill.schema.image import ImageFile
 from scenemill.schema.vocabulary import NULL, UNKNOWN, Labels, Vocabulary
 from scenemill.sources.image_files import find_images
-from scenemill.featurize.detector.folder import TRAINED_IMAGES
 
 MODELS = {"R50-FPN": Architecture(layout="fpn", depth=50), "R101-C4": Architecture()}
 _SIZES = ((500, 375), (500, 333), (375, 500), (640, 480), (1024, 768), (640, 427), (333, 500))

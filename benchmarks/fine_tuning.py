@@ -39,7 +39,9 @@ FOR_PHOTOGRAPHS = {
 
 def main(
     gqa: Annotated[Path, typer.Argument(help="GQA's layout, with images and graphs.")],
-    photographs: Annotated[bool, typer.Option(help="An R18 from ImageNet, not the demo's.")] = False,
+    photographs: Annotated[
+        bool, typer.Option(help="An R18 from ImageNet, not the demo's.")
+    ] = False,
     classes: int = 30,
     seeds: int = 1,
     as_json: JsonFlag = False,
@@ -87,7 +89,12 @@ def main(
 def _coco(graphs: list[SceneGraph], names: list[str]) -> dict[str, Any]:
     return {
         "images": [
-            {"id": g.image_id, "file_name": f"{g.image_id}.jpg", "width": g.width, "height": g.height}
+            {
+                "id": g.image_id,
+                "file_name": f"{g.image_id}.jpg",
+                "width": g.width,
+                "height": g.height,
+            }
             for g in graphs
         ],
         "categories": [{"id": name, "name": name} for name in names],

@@ -71,7 +71,9 @@ def _start(run: Path, root: Path, count: int) -> dict[str, float]:
             (photos / f"{number}.png").write_bytes(tiny.getvalue())
     command = [sys.executable, "-m", "scenemill", "extract", photos, "--run", run]
     started, first, peak = time.perf_counter(), 0.0, 0
-    with subprocess.Popen([*command, "--out", root / "store"], stdout=subprocess.DEVNULL) as process:
+    with subprocess.Popen(
+        [*command, "--out", root / "store"], stdout=subprocess.DEVNULL
+    ) as process:
         while process.poll() is None and len(done := finished_shards(root / "store")) < SHARDS:
             first = first or (time.perf_counter() - started) * bool(done)
             status = Path(f"/proc/{process.pid}/status").read_text()

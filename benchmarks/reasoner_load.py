@@ -19,8 +19,7 @@ from scenemill.sources.sample.dataset import write_sample
 from scenemill.sources.sample.settings import SampleSettings
 from scenemill.store.dataset import Dataset
 from scenemill.store.examples import CONCEPT_TABLE, Examples, write_examples
-from scenemill.store.scenes.writing import describe_store
-from scenemill.store.scenes.writing import write_scenes
+from scenemill.store.scenes.writing import describe_store, write_scenes
 from scenemill.store.shards import ShardWriter, shard_name
 from scenemill.train.reasoner.concepts.encoding import Encoder
 from scenemill.train.reasoner.concepts.table import can_answer

@@ -87,8 +87,7 @@ def write_generated_store(job: StageContext) -> Figures:
 
     from scenemill.io.files import read_json
     from scenemill.schema.vocabulary import Vocabulary
-    from scenemill.store.scenes.writing import describe_store
-    from scenemill.store.scenes.writing import write_scenes
+    from scenemill.store.scenes.writing import describe_store, write_scenes
     from scenemill.store.shards import ShardWriter, shard_name
     from scenemill.store.tables import IMAGES, VOCABULARY, ImageRecord
 

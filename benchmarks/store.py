@@ -31,8 +31,7 @@ from scenemill.sources.features.source import PART_BYTES
 from scenemill.sources.features.tsv import write_tsv
 from scenemill.store.dataset import Dataset
 from scenemill.store.scenes import SceneStore
-from scenemill.store.scenes.writing import describe_store
-from scenemill.store.scenes.writing import write_scenes
+from scenemill.store.scenes.writing import describe_store, write_scenes
 from scenemill.store.shards import ShardWriter, shard_name
 
 BOX_COUNT, SIZE = 36, 2048

@@ -1,6 +1,5 @@
 """The stages, what each reads, and which of them a recipe needs."""
 
-from scenemill.store.dataset import Dataset
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
@@ -10,6 +9,7 @@ from scenemill.recipe import Recipe
 from scenemill.schema.errors import InputError
 from scenemill.schema.question import SPLITS
 from scenemill.store import tables
+from scenemill.store.dataset import Dataset
 
 ALL = ("",)
 _GRAPHS_AND_IMAGES = ("graphs/", "held_out_graphs/", f"{tables.IMAGES}/")

@@ -28,9 +28,50 @@ if TYPE_CHECKING:
     from scenemill.store.scenes import SceneStore
 
 __version__ = "0.3.0"
-__all__ = ['DropRejects', 'ExtractScenes', 'ImageFile', 'InputError', 'KeepRejects', 'Lemmatize', 'ParseQuestions', 'Question', 'ReadQuestions', 'ReadSceneGraphs', 'ReadScenes', 'ReadyDetector', 'Reject', 'Run', 'Scene', 'SceneGraph', 'SceneSettings', 'SceneStore', 'WriteScenes', 'extract', 'merge', 'open_run', 'run', 'show']
+__all__ = [
+    "DropRejects",
+    "ExtractScenes",
+    "ImageFile",
+    "InputError",
+    "KeepRejects",
+    "Lemmatize",
+    "ParseQuestions",
+    "Question",
+    "ReadQuestions",
+    "ReadSceneGraphs",
+    "ReadScenes",
+    "ReadyDetector",
+    "Reject",
+    "Run",
+    "Scene",
+    "SceneGraph",
+    "SceneSettings",
+    "SceneStore",
+    "WriteScenes",
+    "extract",
+    "merge",
+    "open_run",
+    "run",
+    "show",
+]
 
-_HOMES = {'api': ('Run', 'extract', 'merge', 'open_run', 'run'), 'featurize.detector.settings': ('SceneSettings',), 'featurize.ready.settings': ('ReadyDetector',), 'pipelines.analysis.showing': ('show',), 'pipelines.extraction.transform': ('ExtractScenes',), 'pipelines.parsing.transform': ('ParseQuestions',), 'pipelines.transforms.annotations': ('Lemmatize', 'ReadQuestions', 'ReadSceneGraphs'), 'pipelines.transforms.stores': ('ReadScenes', 'WriteScenes'), 'pipelines.transforms.streams': ('DropRejects', 'KeepRejects'), 'schema.errors': ('InputError', 'Reject'), 'schema.graph': ('SceneGraph',), 'schema.image': ('ImageFile',), 'schema.question': ('Question',), 'schema.scene': ('Scene',), 'store.scenes': ('SceneStore',)}
+_HOMES = {
+    "api": ("Run", "extract", "merge", "open_run", "run"),
+    "featurize.detector.settings": ("SceneSettings",),
+    "featurize.ready.settings": ("ReadyDetector",),
+    "pipelines.analysis.showing": ("show",),
+    "pipelines.extraction.transform": ("ExtractScenes",),
+    "pipelines.parsing.transform": ("ParseQuestions",),
+    "pipelines.transforms.annotations": ("Lemmatize", "ReadQuestions", "ReadSceneGraphs"),
+    "pipelines.transforms.stores": ("ReadScenes", "WriteScenes"),
+    "pipelines.transforms.streams": ("DropRejects", "KeepRejects"),
+    "schema.errors": ("InputError", "Reject"),
+    "schema.graph": ("SceneGraph",),
+    "schema.image": ("ImageFile",),
+    "schema.question": ("Question",),
+    "schema.scene": ("Scene",),
+    "store.scenes": ("SceneStore",),
+}
 
 
 def __getattr__(name: str) -> object:

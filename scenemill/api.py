@@ -1,10 +1,7 @@
 """The calls behind `scenemill.extract`, `scenemill.run` and `scenemill.open_run`."""
 
-from collections.abc import Iterable
-from scenemill.pipelines.extraction.merging import merge_stores
-from scenemill.schema.image import IdScheme
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, overload
 
@@ -19,9 +16,11 @@ from scenemill.pipelines import extraction
 from scenemill.pipelines.analysis import asking
 from scenemill.pipelines.analysis.trained_run import TrainedRun
 from scenemill.pipelines.engine.execution import Execution
+from scenemill.pipelines.extraction.merging import merge_stores
 from scenemill.pipelines.run.folder import METRICS
 from scenemill.pipelines.run.scheduler import Runner
 from scenemill.recipe import load_recipe, with_values
+from scenemill.schema.image import IdScheme
 from scenemill.store.scenes import SceneStore
 from scenemill.train.evaluate.explanation import Explanation
 

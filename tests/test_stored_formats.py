@@ -4,18 +4,18 @@
 runs, one stopped at its reasoner's step 60, two extracted stores and an imported one.
 """
 
-import pyarrow.parquet as pq
-from scenemill import InputError, merge
-from scenemill.pipelines.analysis.trained_run import TrainedRun
 import json
 import shutil
 from pathlib import Path
 
 import h5py
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 
+from scenemill import InputError, merge
 from scenemill.featurize.detector.settings import SceneSettings
+from scenemill.pipelines.analysis.trained_run import TrainedRun
 from scenemill.pipelines.extraction import extract
 from scenemill.pipelines.run.folder import RECIPE, RunFolder, verify_folder
 from scenemill.pipelines.run.scheduler import Runner
@@ -101,7 +101,9 @@ def test_a_stopped_training_goes_on_from_its_checkpoint(stored, tmp_path, monkey
         return take_step(training, batch, step)
 
     monkeypatch.setattr(loop, "_take_step", noted)
-    monkeypatch.setattr(loop, "_finished", lambda _, history: history.step > 60)  # it is out of patience
+    monkeypatch.setattr(
+        loop, "_finished", lambda _, history: history.step > 60
+    )  # it is out of patience
     folder = shutil.copytree(stored / "interrupted", tmp_path / "run", symlinks=True)
     Runner(load_recipe(stored / "interrupted" / RECIPE), folder).run(until="reasoner")
     assert steps[0] == 60
@@ -135,8 +137,12 @@ def test_an_old_store_grows_and_keeps_its_schema(stored, tmp_path):
         extract(images, detector, folder, settings)
     shutil.copy(images / "new.jpg", first)
     assert extract(images, detector, folder, settings).manifest.figures["added"] == 1
-    np.testing.assert_allclose(SceneStore(folder)["new"].vectors, SceneStore(folder)[first.stem].vectors, atol=0.01)
-    assert len({pq.read_schema(path).field("vector").type for path in folder.glob("parquet/*")}) == 1
+    np.testing.assert_allclose(
+        SceneStore(folder)["new"].vectors, SceneStore(folder)[first.stem].vectors, atol=0.01
+    )
+    assert (
+        len({pq.read_schema(path).field("vector").type for path in folder.glob("parquet/*")}) == 1
+    )
 
 
 @pytest.mark.parametrize("name", ["cco/outputs/scenes", "visual", "top-k", "imported"])

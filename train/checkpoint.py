@@ -1,6 +1,5 @@
 """The state of an unfinished training, in safetensors. Nothing is pickled."""
 
-from scenemill.store.weights import is_whole, write_weights
 from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
@@ -12,9 +11,9 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor, nn
 
-from scenemill.io.files import replacing
 from scenemill.io.paths import local
 from scenemill.schema.errors import InputError
+from scenemill.store.weights import is_whole, write_weights
 
 Weights = dict[str, Tensor]
 

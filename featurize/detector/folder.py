@@ -1,6 +1,5 @@
 """A trained detector is one self-contained folder. These parts of it are read without torch."""
 
-from scenemill.store.weights import require_whole
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +14,7 @@ from scenemill.io.paths import local
 from scenemill.schema.errors import InputError, require_package
 from scenemill.schema.vocabulary import Vocabulary
 from scenemill.store.tables import VOCABULARY
+from scenemill.store.weights import require_whole
 
 if TYPE_CHECKING:
     import torch

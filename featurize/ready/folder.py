@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from scenemill.featurize.detector.folder import TrainedDetector
+from scenemill.featurize.detector.folder import TRAINED_IMAGES, TrainedDetector
 from scenemill.featurize.detector.inference.interface import DetectorSpec
 from scenemill.featurize.ready.bottom_up.spec import BottomUp
 from scenemill.featurize.ready.labels import ready_vocabulary
@@ -17,7 +17,6 @@ from scenemill.io.files import read_json, replacing, write_json
 from scenemill.io.paths import as_path, local
 from scenemill.schema.errors import InputError
 from scenemill.schema.vocabulary import Vocabulary
-from scenemill.featurize.detector.folder import TRAINED_IMAGES
 from scenemill.store.tables import VOCABULARY
 
 READY = "ready.json"

@@ -1,6 +1,5 @@
 """The vocabulary: from counts of labels to columns, and from any label to its column."""
 
-from scenemill.schema.labels import tidy
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -15,6 +14,7 @@ from scenemill.featurize.vocabulary.lemmas import (
 )
 from scenemill.featurize.vocabulary.nouns import plural_of
 from scenemill.io.files import read_json
+from scenemill.schema.labels import tidy
 from scenemill.schema.vocabulary import NULL, UNKNOWN, Labels, Vocabulary
 from scenemill.sources.vocabularies import PublishedLists, Synonyms, read_published
 from scenemill.store.tables import VOCABULARY
@@ -50,7 +50,8 @@ def build_vocabulary(
             (relations, settings.relations, lists.relations),
         )
         first, second, third = (
-            _labels(counts, tidy if listed else str, size, listed, ()) for counts, size, listed in kinds
+            _labels(counts, tidy if listed else str, size, listed, ())
+            for counts, size, listed in kinds
         )
         return Vocabulary(first, second, third, verbatim=True)
     with_colors = Counter(attributes)

@@ -24,7 +24,9 @@ def joins_of(forms: Mapping[str, Mapping[str, int]]) -> Joins | None:
     joined = {lemma: uses for lemma, uses in forms.items() if len(uses) > 1}
     if not joined:
         return None
-    ranked = sorted(joined, key=lambda key: (max(joined[key].values()) - sum(joined[key].values()), key))
+    ranked = sorted(
+        joined, key=lambda key: (max(joined[key].values()) - sum(joined[key].values()), key)
+    )
     largest = {
         lemma: sorted(uses, key=lambda label: (-uses[label], label))[:_SPELLINGS]
         for lemma in ranked[:_LARGEST]

@@ -1,6 +1,5 @@
 """A first vector for each concept."""
 
-from scenemill.sources.checksums import Checksums
 import hashlib
 import re
 from collections.abc import Collection, Sequence
@@ -11,6 +10,7 @@ import numpy as np
 
 from scenemill.featurize.vocabulary.settings import WordVectorSettings
 from scenemill.schema.errors import InputError
+from scenemill.sources.checksums import Checksums
 from scenemill.sources.glove import read_glove
 
 if TYPE_CHECKING:

@@ -1,7 +1,5 @@
 """A trained reverse model: programs in, questions out."""
 
-from scenemill.store.verification import require_intact
-from scenemill.parse.seq2graph.folder import LEXICON, WEIGHTS
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,6 +13,8 @@ from scenemill.parse.seq2graph.actions import fillings
 from scenemill.parse.seq2graph.decoding import batches_by_length, decode
 from scenemill.parse.seq2graph.encoder import Encoder
 from scenemill.parse.seq2graph.folder import (
+    LEXICON,
+    WEIGHTS,
     load_weights,
     read_plan,
     require_rows,
@@ -26,6 +26,7 @@ from scenemill.parse.seq2graph.settings import Architecture
 from scenemill.parse.seq2graph.words import Words
 from scenemill.schema.errors import InputError
 from scenemill.schema.program import Program, to_tree
+from scenemill.store.verification import require_intact
 
 WRITER = "writer"
 """The writer's folder inside the parser's."""

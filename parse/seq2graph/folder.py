@@ -1,6 +1,5 @@
 """A trained network's folder, which needs nothing outside it."""
 
-from scenemill.store.weights import require_whole, write_weights
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,11 +8,12 @@ from typing import Any
 from safetensors import SafetensorError
 from safetensors.torch import load, save
 
-from scenemill.io.files import read_json, replacing, write_json
+from scenemill.io.files import read_json, write_json
 from scenemill.parse.seq2graph.network import Network
 from scenemill.parse.seq2graph.pretrained import Description, Pretrained, count_parameters
 from scenemill.parse.seq2graph.settings import Architecture
 from scenemill.schema.errors import InputError
+from scenemill.store.weights import require_whole, write_weights
 
 ARCHITECTURE = "architecture.json"
 LEXICON = "lexicon.json"

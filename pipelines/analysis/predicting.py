@@ -1,8 +1,6 @@
 """A submission for a question file of any size, with one part of it in memory at a time."""
 
 from collections import Counter
-from scenemill.store.dataset import Figures
-import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import batched, islice
@@ -15,10 +13,10 @@ from scenemill.schema.errors import InputError, Reject
 from scenemill.schema.question import Question
 from scenemill.sources.gqa import BARE_QUESTIONS
 from scenemill.sources.gqa.predictions import Prediction, write_predictions
+from scenemill.store.dataset import Figures
 from scenemill.store.keys import UniqueKeys
 from scenemill.store.ownership import Inputs, check_output_file, lines_of, staging
 from scenemill.store.reject_lists import listing_rejects
-from scenemill.train.parser.gold_programs import count_questions
 
 WINDOW = 1 << 18
 """So many questions are sorted by image, so that a scene is read and embedded once for many."""
@@ -59,10 +57,14 @@ def check_predictions(out: Path, inputs: Inputs, force: bool) -> None:
 
 def _count(run: TrainedRun, path: Path, limit: float) -> int:
     """A quick pass over the questions, so that no slow work ends in a refusal."""
-    asked = Counter(q.image_id if isinstance(q, Question) else None for q in BARE_QUESTIONS.read(path))
+    asked = Counter(
+        q.image_id if isinstance(q, Question) else None for q in BARE_QUESTIONS.read(path)
+    )
     if not (total := asked.total()):
         raise InputError(f"{path}: holds no question")
-    absent = [image_id for image_id in asked if image_id is not None and not run.has_scene(image_id)]
+    absent = [
+        image_id for image_id in asked if image_id is not None and not run.has_scene(image_id)
+    ]
     missing = sum(asked[image_id] for image_id in absent)
     if missing > limit * total or missing == total - asked[None]:
         raise InputError(

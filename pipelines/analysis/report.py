@@ -1,8 +1,5 @@
 """The page of one run. A part that the run cannot supply says why."""
 
-from scenemill.schema.counts import REJECTS
-from scenemill.sources.checksums import image_checksum
-from scenemill.schema.scene import Scene
 import random
 from collections.abc import Mapping, Sequence
 from itertools import islice
@@ -23,11 +20,13 @@ from scenemill.pipelines.analysis.scores import Scores, scores_of
 from scenemill.pipelines.analysis.showing import Drawing
 from scenemill.pipelines.analysis.trained_run import TrainedImageError, TrainedRun
 from scenemill.progress import progress_bar
-from scenemill.schema.counts import reasons
+from scenemill.schema.counts import REJECTS, reasons
 from scenemill.schema.image import ImageFile
 from scenemill.schema.program import describe
 from scenemill.schema.question import Question, Split
+from scenemill.schema.scene import Scene
 from scenemill.schema.vocabulary import NULL, UNKNOWN, Labels, Vocabulary
+from scenemill.sources.checksums import image_checksum
 from scenemill.store import tables
 from scenemill.store.dataset import Figures
 from scenemill.train.cco.calibration import MOST_WEIGHT

@@ -1,6 +1,5 @@
 """`scenemill show`: a page of a store's images, with their boxes and labels."""
 
-from scenemill.sources.checksums import image_checksum
 from typing import NamedTuple
 
 from scenemill.display.layout import Layout, lay_out
@@ -10,6 +9,7 @@ from scenemill.progress import progress_bar
 from scenemill.schema.errors import InputError
 from scenemill.schema.image import ImageFile, same_shape
 from scenemill.schema.scene import Scene
+from scenemill.sources.checksums import image_checksum
 from scenemill.sources.image_files import find_images
 from scenemill.sources.images import UnreadableImageError, read_header
 from scenemill.store.dataset import Figures

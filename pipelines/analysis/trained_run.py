@@ -1,12 +1,12 @@
 """A run's outputs, with its models loaded as they are needed."""
 
-from msgspec.structs import replace
-from scenemill.store.provenance import DETECTOR, require_layout
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
+
+from msgspec.structs import replace
 
 from scenemill.featurize.detector.folder import trained_images
 from scenemill.parse.seq2graph.words import question_fault
@@ -21,8 +21,8 @@ from scenemill.schema.scene import Scene
 from scenemill.schema.vocabulary import Vocabulary
 from scenemill.store import tables
 from scenemill.store.dataset import Dataset
+from scenemill.store.provenance import DETECTOR, SceneLayout, require_layout
 from scenemill.store.records import read_table
-from scenemill.store.provenance import SceneLayout
 from scenemill.store.scenes import SceneStore
 from scenemill.train.evaluate.explanation import box_labels
 
@@ -96,7 +96,10 @@ class TrainedRun:
         from scenemill.train.reasoner.word_source import WordSource
 
         # The recipe says where the word vectors are now, and the record which ones they were.
-        folder, record = self.output("reasoner").folder, RunFolder(self.folder).stages.get("reasoner")
+        folder, record = (
+            self.output("reasoner").folder,
+            RunFolder(self.folder).stages.get("reasoner"),
+        )
         checksum = record.parts.get("reasoner.word_vectors.glove", "") if record else ""
         words = WordSource(self.recipe.reasoner.word_vectors, checksum, folder.parent / CHECKSUMS)
         return Answerer(folder, words)
@@ -135,7 +138,10 @@ class TrainedRun:
         if not self.scenes:
             return [self.store]
         own = self.outputs.get("scenes")  # a run may be passed on without them
-        return [SceneStore(self.scenes, verify=True), *([self.store] if own and not own.missing_files() else [])]
+        return [
+            SceneStore(self.scenes, verify=True),
+            *([self.store] if own and not own.missing_files() else []),
+        ]
 
     def has_scene(self, image_id: str) -> bool:
         """Whether one of `stores` has the image."""
@@ -154,7 +160,9 @@ class TrainedRun:
             trained = replace(trained, provenance=(store.layout.provenance or {}) | own)
         owner = f"the reasoner in {self.folder}"
         noticed = require_layout(store.recorded_layout, store.folder, trained, owner)
-        return noticed or ("" if store.layout.provenance else f"their origin is {store.layout.origin}")
+        return noticed or (
+            "" if store.layout.provenance else f"their origin is {store.layout.origin}"
+        )
 
     @cached_property
     def vocabulary(self) -> Vocabulary | None:
@@ -217,7 +225,9 @@ class TrainedRun:
         for store in self.stores:
             rows = [row for row in left if pairs[row][1] in store]
             programs, image_ids = [pairs[row][0] for row in rows], [pairs[row][1] for row in rows]
-            for row, answer in zip(rows, self.answerer.answer(programs, image_ids, store), strict=True):
+            for row, answer in zip(
+                rows, self.answerer.answer(programs, image_ids, store), strict=True
+            ):
                 answers[row] = answer
             left = [row for row in left if pairs[row][1] not in store]
         return answers

@@ -1,10 +1,9 @@
 """A sharded job, and what is done for every one: claim, resume, spread, check and seal."""
 
-from scenemill.store.provenance import Provenance
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -21,6 +20,7 @@ from scenemill.store.collector import collector_paused
 from scenemill.store.dataset import MANIFEST, Dataset, Figures, totals
 from scenemill.store.keys import UniqueKeys
 from scenemill.store.ownership import Origin, keep_origin, own_folder
+from scenemill.store.provenance import Provenance
 from scenemill.store.records import read_table
 from scenemill.store.shards import (
     Receipt,
@@ -84,7 +84,9 @@ class ShardedJob:
             return sealed(folder, partial(self.build, execution))
 
 
-def sealed(folder: Path, build: Callable[[], Figures], provenance: Provenance | None = None) -> Dataset:
+def sealed(
+    folder: Path, build: Callable[[], Figures], provenance: Provenance | None = None
+) -> Dataset:
     """Builds an output, and then writes its manifest."""
     started = time.perf_counter()
     with _naming_the_disk(folder):

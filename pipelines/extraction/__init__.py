@@ -73,7 +73,9 @@ def extract(
         unload()
         figures = addition.store.finish()
         used, counts = addition.outcomes()
-        outcomes.update(added=written.rows[HDF5], **account(used, {**counts, **skip_counts(skipped)}))
+        outcomes.update(
+            added=written.rows[HDF5], **account(used, {**counts, **skip_counts(skipped)})
+        )
         if addition.unchecked:
             outcomes["kept without a record of their bytes"] = addition.unchecked
         return figures

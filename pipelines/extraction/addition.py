@@ -1,9 +1,5 @@
 """Compares the images that `extract` is given with those that its store has already."""
 
-from scenemill.io.files import read_json
-from scenemill.store.dataset import MANIFEST, Dataset
-from scenemill.store.provenance import Provenance
-from scenemill.store.scenes import EXTRACTION
 from collections import Counter
 from collections.abc import Mapping
 from functools import cached_property
@@ -12,12 +8,16 @@ from pathlib import Path
 import numpy as np
 
 from scenemill.featurize.detector.inference.given_boxes import DrawnBoxes
+from scenemill.io.files import read_json
 from scenemill.schema.counts import reason_key
 from scenemill.schema.errors import InputError
 from scenemill.schema.image import ImageFile, SourceImage
 from scenemill.sources.checksums import Checksums, digest, shard_checksums
 from scenemill.sources.image_files import image_id
 from scenemill.sources.image_list import ImageList
+from scenemill.store.dataset import MANIFEST, Dataset
+from scenemill.store.provenance import Provenance
+from scenemill.store.scenes import EXTRACTION
 from scenemill.store.scenes.growing import GrowingStore, finished_in
 from scenemill.store.scenes.stored_shard import StoredShard
 
@@ -84,7 +84,11 @@ class Addition:
         folder = self.store.folder
         remembered = Checksums(folder / _OLD_MEMORY).remembered()
         hashes = {image_id(path): checksum for path, checksum in remembered.items()}
-        if not hashes and (folder / MANIFEST).is_file() and Dataset.open(folder).manifest.format_version == 1:
+        if (
+            not hashes
+            and (folder / MANIFEST).is_file()
+            and Dataset.open(folder).manifest.format_version == 1
+        ):
             rows = self._images.find([key for shard in self.store.shards for key in shard.ids()])
             if (rows >= 0).all():
                 hashes = Checksums().of_images(self._images.files(rows))

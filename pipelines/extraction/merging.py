@@ -10,7 +10,13 @@ from scenemill.schema.counts import REJECTS
 from scenemill.schema.errors import InputError
 from scenemill.store.dataset import MANIFEST, Dataset, Figures
 from scenemill.store.ownership import Inputs
-from scenemill.store.provenance import DETECTOR, Provenance, SceneLayout, describe_origin, differences
+from scenemill.store.provenance import (
+    DETECTOR,
+    Provenance,
+    SceneLayout,
+    describe_origin,
+    differences,
+)
 from scenemill.store.scenes import LAYOUT, SceneStore
 from scenemill.store.scenes.growing import store_origin
 from scenemill.store.scenes.stored_shard import StoredShard
@@ -41,7 +47,9 @@ def merge_stores(
     def describe() -> None:
         describe_store(out, layout.kind, layout.size, vocabulary, labelled, provenance)
 
-    shards = [s for one in stores for s in StoredShard.all_in(one.folder, one.dataset.manifest.files)]
+    shards = [
+        s for one in stores for s in StoredShard.all_in(one.folder, one.dataset.manifest.files)
+    ]
     return add_shards(shards, out, provenance, describe, execution, force, folders)
 
 
@@ -62,9 +70,13 @@ def add_shards(
         if not finished_shards(out):
             describe()
         union = Union(out, shards, force)
-        return Shards("merge", out, union.tasks, sum(each.size for each in shards) / _BYTES_A_SECOND)
+        return Shards(
+            "merge", out, union.tasks, sum(each.size for each in shards) / _BYTES_A_SECOND
+        )
 
-    job = ShardedJob(split, lambda _: union.store.finish(), store_origin(out, provenance), [*inputs])
+    job = ShardedJob(
+        split, lambda _: union.store.finish(), store_origin(out, provenance), [*inputs]
+    )
     manifest = job.run(out, execution).manifest
     return manifest.figures | {
         "added": union.added,

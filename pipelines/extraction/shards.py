@@ -3,31 +3,32 @@
 torch takes seconds to import, so it is imported only once the input has been checked.
 """
 
-from collections.abc import Iterator, Mapping
-import numpy as np
-from scenemill.sources.image_list import ImageList
-from scenemill.store.provenance import DETECTOR, Provenance
 import math
 import os
 import tempfile
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache, lru_cache, partial
-from itertools import batched, count
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from filelock import BaseFileLock, FileLock, Timeout
 
 from scenemill.featurize.detector.inference.given_boxes import DrawnBoxes
-from scenemill.featurize.detector.inference.interface import DetectorSpec, keeps_features, vector_size
+from scenemill.featurize.detector.inference.interface import (
+    DetectorSpec,
+    keeps_features,
+    vector_size,
+)
 from scenemill.featurize.detector.settings import SceneSettings
 from scenemill.pipelines.engine.execution import Execution
 from scenemill.pipelines.engine.jobs import Shards
-from scenemill.schema.image import ImageFile
+from scenemill.sources.image_list import ImageList
+from scenemill.store.provenance import DETECTOR, Provenance
 from scenemill.store.scenes.writing import describe_store
-from scenemill.store.shards import shard_name
 
 if TYPE_CHECKING:
     from scenemill.featurize.detector.inference.extractor import Extractor

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
+from scenemill.featurize.detector.inference.interface import source_images
 from scenemill.featurize.detector.settings import SceneSettings
 from scenemill.featurize.ready.folder import DetectorName, open_detector
 from scenemill.io.paths import as_path
 from scenemill.pipelines.extraction.shards import ExtractorKey
-from scenemill.featurize.detector.inference.interface import source_images
 from scenemill.pipelines.transforms.stores import StoreForm
 from scenemill.pipelines.transforms.streams import beam, counted, or_reject
 from scenemill.schema.errors import Reject
@@ -16,7 +17,6 @@ from scenemill.schema.image import ImageFile
 from scenemill.schema.scene import Scene
 from scenemill.sources.checksums import image_checksum
 from scenemill.store.provenance import SceneLayout
-from dataclasses import replace
 
 _FILES_AT_ONCE = 512  # enough to fill batches of each shape
 
@@ -39,8 +39,12 @@ class ExtractScenes(beam.PTransform):
             open_detector(detector, vocabulary), SceneSettings.checked(settings or {}, "settings")
         )
         chosen, labels = self.key.settings, self.key.detector.vocabulary
-        layout = SceneLayout(chosen.kind, self.key.vector_size, labels.digest, self.key.provenance())
-        self.form = StoreForm(layout, labels, True, chosen.parquet, chosen.top_k, chosen.images_per_shard)
+        layout = SceneLayout(
+            chosen.kind, self.key.vector_size, labels.digest, self.key.provenance()
+        )
+        self.form = StoreForm(
+            layout, labels, True, chosen.parquet, chosen.top_k, chosen.images_per_shard
+        )
 
     def expand(self, images: beam.PCollection) -> beam.PCollection:
         batches = images | beam.BatchElements(_FILES_AT_ONCE, _FILES_AT_ONCE)
@@ -64,5 +68,9 @@ def _scenes(images: list[Any], key: ExtractorKey) -> Iterator[Any]:
         checksums = {image_id: image_checksum(file) for image_id, file in files.items()}
         sources = {each.image_id: each for each in source_images(key.detector, checksums, {})}
         for found in key.load().scenes(files.values()):
-            yield found if isinstance(found, Reject) else replace(found, source=sources[found.image_id])
+            yield (
+                found
+                if isinstance(found, Reject)
+                else replace(found, source=sources[found.image_id])
+            )
         left = later

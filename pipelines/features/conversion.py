@@ -1,13 +1,11 @@
 """From an image of a feature file to the arrays that a store keeps of it."""
 
-from scenemill.featurize.vocabulary import attribute_column, class_column
-from scenemill.sources.vocabularies import PublishedLists
-from scenemill.schema.regions import NO_LABEL
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from scenemill.featurize.vocabulary import attribute_column, class_column
 from scenemill.schema.errors import InputError, Reject
 from scenemill.schema.regions import (
     ATTRIBUTE_IDS,
@@ -20,14 +18,16 @@ from scenemill.schema.regions import (
     DETECTIONS,
     DISTRIBUTIONS,
     FEATURES,
+    NO_LABEL,
     Arrays,
     Regions,
 )
 from scenemill.schema.scene import SceneKind
-from scenemill.schema.vocabulary import NULL, UNKNOWN, Vocabulary
-from scenemill.store.scenes.writing import symbolic_arrays
+from scenemill.schema.vocabulary import Vocabulary
+from scenemill.sources.vocabularies import PublishedLists
 from scenemill.store.scenes.hdf5 import SCORES, VECTORS
 from scenemill.store.scenes.symbols import sparse_form
+from scenemill.store.scenes.writing import symbolic_arrays
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ import re
 from scenemill.schema.regions import CLASS_IDS, FEATURES, NO_LABEL
 from scenemill.store.dataset import Figures
 from scenemill.store.scenes import SceneStore
-from scenemill.store.scenes.hdf5 import RELATIONS
 from scenemill.store.tables import VOCABULARY
 
 _NO_FEATURES = (

@@ -1,8 +1,5 @@
 """`scenemill export`: a store in someone else's layout, or in one file."""
 
-from scenemill.pipelines.features.export_notes import export_notes
-from scenemill.schema.regions import ATTRIBUTE_IDS, ATTRIBUTE_SCORES, CLASS_SCORES, NO_LABEL
-from scenemill.sources.features.vinvl import write_oscar
 import gzip
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,17 +9,22 @@ import numpy as np
 
 from scenemill.io.files import read_json
 from scenemill.io.paths import is_remote
+from scenemill.pipelines.features.export_notes import export_notes
 from scenemill.pipelines.features.importing import SOURCE, SourceFormat
 from scenemill.progress import progress_bar
 from scenemill.schema.errors import InputError, describe_os_error
 from scenemill.schema.regions import (
+    ATTRIBUTE_IDS,
     ATTRIBUTE_LOGITS,
+    ATTRIBUTE_SCORES,
     BOXES,
     CLASS_DISTRIBUTIONS,
     CLASS_IDS,
+    CLASS_SCORES,
     DETECTIONS,
     DISTRIBUTIONS,
     FEATURES,
+    NO_LABEL,
     Arrays,
     Regions,
 )
@@ -30,12 +32,12 @@ from scenemill.schema.vocabulary import NULL, Vocabulary
 from scenemill.sources.features.npz import write_npz
 from scenemill.sources.features.padded import write_cco, write_gqa
 from scenemill.sources.features.tsv import write_tsv
+from scenemill.sources.features.vinvl import write_oscar
 from scenemill.store.dataset import Figures
 from scenemill.store.ownership import check_place, staging
 from scenemill.store.scenes import HDF5, SceneStore
 from scenemill.store.scenes.hdf5 import VECTORS
 from scenemill.store.scenes.single_file import write_hdf5, write_parquet
-from scenemill.store.tables import VOCABULARY
 from scenemill.store.verification import damaged_files
 
 _FOLDERS = ("gqa", "cco", "npz", "mcan", "openvqa", "oscar")

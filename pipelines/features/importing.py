@@ -1,11 +1,6 @@
 """`scenemill import`: a feature file becomes a store that can give it back."""
 
 from collections import Counter
-from scenemill.featurize.vocabulary.settings import VocabularySettings
-from scenemill.schema.regions import CLASS_DISTRIBUTIONS, CLASS_IDS
-from scenemill.store.dataset import Dataset
-from scenemill.store.records import read_table
-from scenemill.store.scenes import HDF5, PARQUET
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -13,6 +8,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from scenemill.featurize.vocabulary import build_vocabulary, read_vocabulary
+from scenemill.featurize.vocabulary.settings import VocabularySettings
 from scenemill.io.files import write_json
 from scenemill.io.paths import as_path
 from scenemill.pipelines.engine.execution import Execution
@@ -20,13 +16,14 @@ from scenemill.pipelines.engine.jobs import ShardedJob, Written
 from scenemill.pipelines.features.conversion import Conversion
 from scenemill.pipelines.features.shards import FeatureShards, first_image
 from scenemill.schema.counts import account, check_rejects, skip_counts
+from scenemill.schema.regions import CLASS_DISTRIBUTIONS, CLASS_IDS
 from scenemill.schema.scene import SceneKind
-from scenemill.sources.archives import container
 from scenemill.sources.checksums import digest, quick_digest
 from scenemill.sources.features.layouts import open_features
-from scenemill.sources.features.source import FeatureSource
-from scenemill.store.dataset import Figures
+from scenemill.store.dataset import Dataset, Figures
 from scenemill.store.ownership import Origin
+from scenemill.store.records import read_table
+from scenemill.store.scenes import HDF5, PARQUET
 from scenemill.store.scenes.writing import store_figures
 
 SOURCE = "origin.json"

@@ -1,7 +1,5 @@
 """Fills a folder with the scene shards of a feature file, one for each of its parts."""
 
-from scenemill.schema.counts import reason_key
-from scenemill.store.provenance import DETECTOR, IMPORTED
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -12,15 +10,16 @@ from scenemill.io.files import read_json
 from scenemill.pipelines.engine.execution import Execution
 from scenemill.pipelines.engine.jobs import Shards, Written, write_shards
 from scenemill.pipelines.features.conversion import Conversion
+from scenemill.schema.counts import reason_key
 from scenemill.schema.errors import InputError, Reject
 from scenemill.schema.regions import BOXES, FEATURES, Regions
 from scenemill.schema.vocabulary import Vocabulary
 from scenemill.sources.features.source import FeatureSource, Part
+from scenemill.store.provenance import DETECTOR, IMPORTED
 from scenemill.store.scenes import HDF5
-from scenemill.store.scenes.writing import describe_store
-from scenemill.store.scenes.writing import write_regions
 from scenemill.store.scenes.hdf5 import VECTORS, SceneShard
 from scenemill.store.scenes.parquet import TABULATED
+from scenemill.store.scenes.writing import describe_store, write_regions
 from scenemill.store.shards import (
     ShardWriter,
     intact_receipt,

@@ -1,11 +1,11 @@
 """The parser as a transform for other Beam pipelines."""
 
 import os
+from collections.abc import Iterator
+from typing import Any
 
 from scenemill.io.paths import as_path
 from scenemill.pipelines.parsing.questions import ParsedQuestion, ParserKey
-from collections.abc import Iterator
-from typing import Any
 from scenemill.pipelines.transforms.streams import beam, counted, or_reject
 from scenemill.schema.errors import Reject
 from scenemill.schema.question import ProgramQuestion, Question

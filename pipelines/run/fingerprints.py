@@ -1,6 +1,5 @@
 """What a stage's output depends on. Paths, the runner and the number of workers are left out."""
 
-from scenemill.sources.walking import Skipped
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +15,7 @@ from scenemill.schema.settings import SPEED_ONLY
 from scenemill.sources.checksums import Checksums, digest
 from scenemill.sources.features.layouts import open_features
 from scenemill.sources.image_files import find_images
+from scenemill.sources.walking import Skipped
 from scenemill.store.dataset import Dataset
 
 Parts = dict[str, str]

@@ -1,7 +1,5 @@
 """A run's folder: its recipe, its results, and which cached outputs it used."""
 
-from scenemill.store.provenance import SceneLayout, describe_origin, differences
-from scenemill.store.scenes import LAYOUT
 import os
 import shutil
 from collections.abc import Container
@@ -15,6 +13,8 @@ from scenemill.io.files import read_json, replacing, write_json
 from scenemill.io.paths import as_path, is_remote, local, visible_files
 from scenemill.schema.errors import InputError
 from scenemill.store.dataset import MANIFEST, Dataset
+from scenemill.store.provenance import SceneLayout, describe_origin, differences
+from scenemill.store.scenes import LAYOUT
 from scenemill.store.verification import damaged_files
 
 RECORD = "run.json"
@@ -117,7 +117,9 @@ def origin_of(folder: Path) -> str | None:
         folder = run.output("scenes").folder
     if not (folder / LAYOUT).is_file():
         return None
-    return describe_origin(read_json(folder / LAYOUT, SceneLayout), Dataset.open(folder).manifest.rows)
+    return describe_origin(
+        read_json(folder / LAYOUT, SceneLayout), Dataset.open(folder).manifest.rows
+    )
 
 
 def verify_folder(folder: Path) -> tuple[int, dict[str, str]]:

@@ -72,5 +72,8 @@ def _scene_kind(
             arrays = first_image(features, source).arrays
         except InputError as error:  # they may still be downloading; `run` checks them first
             return "visual", [f"The features cannot be read yet: {error}"]
-        return "visual", [_UNUSED_LABELS] if arrays.keys() & {CLASS_IDS, CLASS_DISTRIBUTIONS} else []
+        return "visual", [_UNUSED_LABELS] if arrays.keys() & {
+            CLASS_IDS,
+            CLASS_DISTRIBUTIONS,
+        } else []
     return ("visual", [NUMBERED]) if ready and ready.name == "bottom-up" else (None, [])

@@ -1,6 +1,5 @@
 """Runs the stages of a recipe that are missing or stale."""
 
-from scenemill.pipelines.run.folder import CHECKSUMS
 import importlib
 import os
 from dataclasses import dataclass, replace
@@ -17,7 +16,7 @@ from scenemill.pipelines.engine.jobs import sealed
 from scenemill.pipelines.graph import ALL, STAGES, Stage, stages_for
 from scenemill.pipelines.run.disk import Room, room_for_scenes
 from scenemill.pipelines.run.fingerprints import Fingerprinter, Parts, fingerprint, input_key
-from scenemill.pipelines.run.folder import RECIPE, RESULTS, RunFolder, require_made_from
+from scenemill.pipelines.run.folder import CHECKSUMS, RECIPE, RESULTS, RunFolder, require_made_from
 from scenemill.pipelines.stages.checks import LATER, Check
 from scenemill.pipelines.stages.context import StageContext, build_stage
 from scenemill.pipelines.stages.ingest.scatter import raw_files
@@ -218,7 +217,15 @@ class Runner:
     def _call(self, stage: Stage, folder: Path, inputs: dict[str, Dataset]) -> Figures:
         files, checksums = self._fingerprinter.image_files, self._fingerprinter.image_checksums
         module = f"scenemill.pipelines.stages.{stage.other_module(self.recipe) or stage.name}"
-        context = StageContext(self.recipe, folder, inputs, self.execution, files, checksums, self._fingerprinter.skipped_files)
+        context = StageContext(
+            self.recipe,
+            folder,
+            inputs,
+            self.execution,
+            files,
+            checksums,
+            self._fingerprinter.skipped_files,
+        )
         return build_stage(importlib.import_module(module), context)
 
     def _folder(self, stage: Stage, parts: Parts) -> Path:

@@ -1,9 +1,7 @@
 """What is in the raw files and what is wrong with them: counts, label tails and defects."""
 
-from collections.abc import Callable, Mapping
-from scenemill.featurize.vocabulary.joins import Joins, joins_of
-from scenemill.featurize.vocabulary.lemmas import attribute_lemma, name_lemma
 from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import get_args
@@ -11,6 +9,8 @@ from typing import get_args
 import pyarrow.compute as pc
 from msgspec import Struct
 
+from scenemill.featurize.vocabulary.joins import Joins, joins_of
+from scenemill.featurize.vocabulary.lemmas import attribute_lemma, name_lemma
 from scenemill.io.files import read_json, write_json
 from scenemill.pipelines.engine.jobs import Shards, Written
 from scenemill.pipelines.stages.context import StageContext

@@ -3,24 +3,23 @@
 Each check is the stage's own reader or loader, given as little work as will show a fault.
 """
 
-from scenemill.train.detector.start import open_start, with_start
-from scenemill.sources.coco import is_coco
-from scenemill.featurize.annotations import Annotations
-from scenemill.io.files import read_json
-from scenemill.schema.vocabulary import UNKNOWN, Vocabulary
 from collections.abc import Callable, Collection, Container, Mapping
 from functools import partial
 from pathlib import Path
 
+from scenemill.featurize.annotations import Annotations
 from scenemill.featurize.ready.labels import ready_vocabulary
 from scenemill.featurize.vocabulary import read_vocabulary
 from scenemill.featurize.vocabulary.ontology import read_ontology
 from scenemill.featurize.vocabulary.word_vectors import word_vectors
+from scenemill.io.files import read_json
 from scenemill.pipelines.stages.ingest.scatter import COCO_ROLES, FORMATS
 from scenemill.pipelines.stages.ingest.scatter import raw_files as annotation_files
 from scenemill.recipe import Recipe
 from scenemill.schema.errors import InputError, require_package
 from scenemill.schema.question import Question, Split
+from scenemill.schema.vocabulary import UNKNOWN, Vocabulary
+from scenemill.sources.coco import is_coco
 from scenemill.sources.gqa.answer_key import AnswerKey, to_scored
 from scenemill.sources.image_files import read_image_ids
 from scenemill.sources.json_spans import stream_spans
@@ -30,6 +29,7 @@ from scenemill.store import tables
 from scenemill.store.dataset import Dataset
 from scenemill.store.records import read_table
 from scenemill.store.scenes import SceneStore
+from scenemill.train.detector.start import open_start, with_start
 
 _FIRST_BYTES = 1 << 20  # of an annotation file
 

@@ -1,12 +1,13 @@
 """The detector stage: trains on the training graphs, then scores on the held-out ones."""
 
-from scenemill.featurize.detector.folder import TrainedDetector, trained_checksums
-from scenemill.train.detector.fine_tuning import shared_rows
-from scenemill.train.detector.start import with_start
-from scenemill.featurize.detector.folder import TRAINED_CHECKSUMS
 from itertools import islice
 
 from scenemill.featurize.annotations import Annotations
+from scenemill.featurize.detector.folder import (
+    TRAINED_CHECKSUMS,
+    TrainedDetector,
+    trained_checksums,
+)
 from scenemill.featurize.device import release_memory
 from scenemill.io.files import read_json, write_json
 from scenemill.pipelines.stages.context import StageContext
@@ -18,7 +19,9 @@ from scenemill.store.tables import VOCABULARY
 from scenemill.train import distributed
 from scenemill.train.detector.evaluation import evaluate_detector
 from scenemill.train.detector.examples import Examples
+from scenemill.train.detector.fine_tuning import shared_rows
 from scenemill.train.detector.job import train_detector
+from scenemill.train.detector.start import with_start
 
 
 def run(context: StageContext) -> Figures:
@@ -41,7 +44,9 @@ def run(context: StageContext) -> Figures:
     contents |= trained_checksums(start.folder) if isinstance(start, TrainedDetector) else set()
     write_json(context.folder / TRAINED_CHECKSUMS, sorted(contents))
     held_out = list(islice(annotations.annotated(held_out=True), settings.evaluation_images))
-    seen = start.trained_on({a.image.image_id: a.image.sha256 for a in held_out}) if start else set()
+    seen = (
+        start.trained_on({a.image.image_id: a.image.sha256 for a in held_out}) if start else set()
+    )
     held_out = [each for each in held_out if each.image.image_id not in seen]
     metrics, rejects = evaluate_detector(context.folder, held_out, context.image_files)
     release_memory()  # extraction may run in other processes

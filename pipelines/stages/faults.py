@@ -1,4 +1,4 @@
-"""Which outputs of format 1 a fault may have spoiled. They still open, but `run` makes them again."""
+"""Which outputs of format 1 a fault may have spoiled. They open, but `run` makes them again."""
 
 from scenemill.io.files import read_json
 from scenemill.recipe import Recipe

@@ -1,36 +1,29 @@
 """The scenes stage of a recipe that brings its own features, as files or as a finished store."""
 
 from dataclasses import replace
-from scenemill.schema.counts import REJECTS
-from scenemill.schema.image import same_shape
-from scenemill.store.provenance import SceneLayout, describe_origin
-from scenemill.store.scenes import LAYOUT
-from scenemill.store.scenes.stored_shard import StoredShard
-from scenemill.store.tables import IMAGES, ImageRecord
-import shutil
 from functools import partial
 from pathlib import Path
 
 from scenemill.featurize.vocabulary import read_vocabulary
-from scenemill.io.files import read_json, sha256
-from scenemill.io.paths import local
-from scenemill.pipelines.engine.jobs import Shards, Task, Written
+from scenemill.io.files import read_json
+from scenemill.pipelines.engine.jobs import Shards, Written
 from scenemill.pipelines.features.conversion import Conversion
 from scenemill.pipelines.features.shards import FeatureShards, first_image
 from scenemill.pipelines.stages.context import StageContext
 from scenemill.recipe import Recipe
+from scenemill.schema.counts import REJECTS
 from scenemill.schema.errors import InputError
+from scenemill.schema.image import same_shape
 from scenemill.schema.vocabulary import Vocabulary
 from scenemill.sources.features.layouts import open_features
 from scenemill.sources.features.source import FeatureSource
 from scenemill.store.dataset import MANIFEST, Figures
-from scenemill.store.scenes import HDF5
-from scenemill.store.scenes import SceneStore
-from scenemill.store.scenes.writing import describe_store
-from scenemill.store.scenes.writing import store_figures
+from scenemill.store.provenance import SceneLayout, describe_origin
+from scenemill.store.scenes import HDF5, LAYOUT, SceneStore
 from scenemill.store.scenes.hdf5 import SceneShard
-from scenemill.store.shards import ShardWriter
-from scenemill.store.tables import VOCABULARY
+from scenemill.store.scenes.stored_shard import StoredShard
+from scenemill.store.scenes.writing import describe_store, store_figures
+from scenemill.store.tables import IMAGES, VOCABULARY, ImageRecord
 
 
 def check(recipe: Recipe) -> None:
@@ -68,7 +61,9 @@ def finish(context: StageContext, written: Written) -> Figures:
         figures["rejected"] = rejected
     if misfits := _count_misfits(context, written):
         figures["of another shape than the image with their id"] = misfits
-    return figures | {"origin": describe_origin(read_json(context.folder / LAYOUT, SceneLayout), written.rows)}
+    return figures | {
+        "origin": describe_origin(read_json(context.folder / LAYOUT, SceneLayout), written.rows)
+    }
 
 
 def _count_misfits(context: StageContext, written: Written) -> int:
@@ -102,11 +97,13 @@ def _features(recipe: Recipe) -> Path:
 def _plan(recipe: Recipe, source: FeatureSource, labels: Vocabulary | None) -> Conversion:
     path, settings = _features(recipe), recipe.scenes
     example = first_image(path, source)
-    return Conversion.plan(path, example, settings.kind, labels, settings.top_k, False, source.labels)
+    return Conversion.plan(
+        path, example, settings.kind, labels, settings.top_k, False, source.labels
+    )
 
 
 def _adopt(context: StageContext, store: SceneStore, vocabulary: Vocabulary) -> Shards:
-    """Copies the scenes and their images' records, so that the run outlives the store that it was given."""
+    """Copies the scenes and their images' records, so that the run outlives the given store."""
     layout, kind = store.layout, context.recipe.scenes.kind
     if kind != "visual" and layout.vocabulary != vocabulary.digest:
         raise InputError(

@@ -9,8 +9,7 @@ from scenemill.pipelines.engine.jobs import Shards
 from scenemill.pipelines.stages.context import StageContext
 from scenemill.pipelines.stages.scenes import finish
 from scenemill.schema.vocabulary import Vocabulary
-from scenemill.store.scenes.writing import describe_store
-from scenemill.store.scenes.writing import write_scenes
+from scenemill.store.scenes.writing import describe_store, write_scenes
 from scenemill.store.shards import ShardWriter
 from scenemill.store.tables import VOCABULARY
 

@@ -1,15 +1,16 @@
 """The scenes stage: a scene for every image, from the detector."""
 
 from itertools import count
-from scenemill.sources.image_list import ImageList
-from scenemill.sources.walking import Skipped
-from scenemill.store.shards import shard_name
+
 from scenemill.featurize.ready.folder import open_detector
 from scenemill.pipelines.engine.jobs import Shards, Written
 from scenemill.pipelines.extraction.shards import ExtractorKey, split_images, unload
 from scenemill.pipelines.stages.context import StageContext
+from scenemill.sources.image_list import ImageList
+from scenemill.sources.walking import Skipped
 from scenemill.store.dataset import Figures
 from scenemill.store.scenes.writing import store_figures
+from scenemill.store.shards import shard_name
 from scenemill.store.tables import IMAGES, ImageRecord
 
 

@@ -1,6 +1,5 @@
 """The vocabulary stage: the labels and the ontology, from training data alone."""
 
-from scenemill.featurize.vocabulary.joins import joins_of
 from functools import partial
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from scenemill.featurize.vocabulary import (
     read_vocabulary,
     tallies,
 )
+from scenemill.featurize.vocabulary.joins import joins_of
 from scenemill.featurize.vocabulary.mining import ontology_from_tallies
 from scenemill.featurize.vocabulary.ontology import read_ontology
 from scenemill.io.files import write_json

@@ -1,8 +1,7 @@
 """Reads questions and scene graphs, and lemmatizes graphs, by the rules of the stages."""
 
-from itertools import chain
-from scenemill.schema.graph import GraphSource
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +14,10 @@ from scenemill.featurize.vocabulary.lemmas import (
     relation_lemma,
 )
 from scenemill.io.paths import Location, as_path
-from scenemill.pipelines.stages.ingest.scatter import COCO_ROLES, FORMATS, GRAPH_ROLES, raw_files
+from scenemill.pipelines.stages.ingest.scatter import COCO_ROLES, FORMATS, raw_files
 from scenemill.pipelines.transforms.streams import beam, counted, or_reject
 from scenemill.schema.errors import InputError, Reject
-from scenemill.schema.graph import SceneGraph, SceneObject
+from scenemill.schema.graph import GraphSource, SceneGraph, SceneObject
 from scenemill.schema.question import SPLITS, Question
 from scenemill.sources import gqa, visual_genome
 from scenemill.sources.archives import is_packed
@@ -42,7 +41,9 @@ class ReadQuestions(beam.PTransform):
         self._pieces = _pieces([(SPLITS[0], as_path(path).absolute()) for path in paths])
 
     def expand(self, begin: beam.pvalue.PBegin) -> beam.PCollection:
-        return counted(begin | beam.Create(self._pieces) | beam.FlatMap(_records), "questions", Question)
+        return counted(
+            begin | beam.Create(self._pieces) | beam.FlatMap(_records), "questions", Question
+        )
 
 
 class ReadSceneGraphs(beam.PTransform):
@@ -54,7 +55,9 @@ class ReadSceneGraphs(beam.PTransform):
 
     def __init__(self, *paths: Location) -> None:
         super().__init__()
-        files = [each for each in raw_files(find_any(list(map(as_path, paths)))) if each[0] not in SPLITS]
+        files = [
+            each for each in raw_files(find_any(list(map(as_path, paths)))) if each[0] not in SPLITS
+        ]
         if not files:
             raise InputError(f"{paths[0]}: holds no scene graphs")
         self._joins = any(role in visual_genome.FORMATS for role, _ in files)
@@ -104,7 +107,9 @@ def _whole_graphs(piece: Any) -> Iterator[Any]:
     source: GraphSource = "coco" if piece[0] in COCO_ROLES else "gqa"
     for raw in _records(piece):
         ledger, verbatim = Ledger(), source == "coco"
-        yield raw if isinstance(raw, Reject) else gqa.build_graph(raw, None, ledger, source, verbatim)
+        yield (
+            raw if isinstance(raw, Reject) else gqa.build_graph(raw, None, ledger, source, verbatim)
+        )
         yield from ledger.rejects
 
 

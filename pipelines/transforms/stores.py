@@ -1,26 +1,22 @@
 """Reads a scene store into a pipeline, and writes a pipeline's scenes to one."""
 
-from functools import lru_cache
-from operator import itemgetter
-from scenemill.io.files import read_json
-from scenemill.io.paths import Stamp, stamp_from
-from scenemill.store.dataset import MANIFEST
-from scenemill.store.shards import Receipt, receipt_path
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, Self
 
-from scenemill.io.paths import Location, as_path
+from scenemill.io.files import read_json
+from scenemill.io.paths import Location, Stamp, as_path, stamp_from
 from scenemill.pipelines.engine.execution import Execution
 from scenemill.pipelines.extraction.merging import add_shards
 from scenemill.pipelines.transforms.streams import beam, counted, or_reject
 from scenemill.schema.errors import InputError, Reject
 from scenemill.schema.scene import Scene
 from scenemill.schema.vocabulary import Vocabulary
-from scenemill.store.dataset import Figures
+from scenemill.store.dataset import MANIFEST, Figures
 from scenemill.store.ownership import keep_origin, own_folder
 from scenemill.store.provenance import DETECTOR, Provenance, SceneLayout, require_layout
 from scenemill.store.scenes import LAYOUT, PARQUET, SceneStore
@@ -28,7 +24,14 @@ from scenemill.store.scenes.growing import store_origin
 from scenemill.store.scenes.stored_shard import StoredShard
 from scenemill.store.scenes.symbols import TOP_VALUES
 from scenemill.store.scenes.writing import describe_store, write_results
-from scenemill.store.shards import SCRATCH, ShardWriter, finished_shards, shard_name
+from scenemill.store.shards import (
+    SCRATCH,
+    Receipt,
+    ShardWriter,
+    finished_shards,
+    receipt_path,
+    shard_name,
+)
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,9 @@ class StoreForm:
         # A short list of labels has fewer than k entries, and the other list then has the rest.
         fewest = min(len(labels.classes), len(labels.attributes)) if labels else kept
         top_k = max(kept // 2, kept - fewest) or None
-        return cls(store.recorded_layout, labels, store.labelled, bool(store.dataset.rows(PARQUET)), top_k)
+        return cls(
+            store.recorded_layout, labels, store.labelled, bool(store.dataset.rows(PARQUET)), top_k
+        )
 
     @property
     def provenance(self) -> Provenance:
@@ -106,7 +111,7 @@ class WriteScenes(beam.PTransform):
         return together | beam.Map(_seal, form, self._folder, self._force)
 
     def _claim(self, form: StoreForm) -> Path:
-        """Refuses a folder that cannot take the scenes, before any work. Returns a place for shards."""
+        """Returns a place for shards. A folder that cannot take them is refused before any work."""
         folder, origin = self._folder, store_origin(self._folder, form.provenance)
         with own_folder(folder, {origin.file: origin.kind}):
             keep_origin(folder, origin)
@@ -139,7 +144,10 @@ def _upstream_form(stream: beam.PCollection) -> StoreForm:
 
 
 def _read_shard(shard: StoredShard) -> Iterator[Any]:
-    store, sources = _open(shard.folder, stamp_from((shard.folder / MANIFEST).stat())), shard.sources()
+    store, sources = (
+        _open(shard.folder, stamp_from((shard.folder / MANIFEST).stat())),
+        shard.sources(),
+    )
     for image_id in shard.scene_ids():
         yield replace(store[image_id], source=sources.get(image_id))
     yield from shard.rejects()
@@ -155,7 +163,9 @@ def _write_shard(results: list[Any], form: StoreForm, staged: Path) -> tuple[str
     scenes: dict[str, Scene] = {}
     for scene in (each for each in results if not isinstance(each, Reject)):
         if scene.vectors.shape != (len(scene.boxes), form.layout.size):
-            cause = f"has vectors of the shape {scene.vectors.shape}, not (boxes, {form.layout.size})"
+            cause = (
+                f"has vectors of the shape {scene.vectors.shape}, not (boxes, {form.layout.size})"
+            )
             raise InputError(f"WriteScenes: the scene {scene.image_id!r} {cause}")
         first = scenes.setdefault(scene.image_id, scene)
         if first is not scene and not (scene.source and scene.source == first.source):

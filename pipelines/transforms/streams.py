@@ -30,7 +30,9 @@ class DropRejects(beam.PTransform):
     def expand(self, stream: beam.PCollection) -> beam.PCollection:
         kinds = getattr(stream.element_type, "union_types", [stream.element_type or typehints.Any])
         results = [kind for kind in kinds if kind is not Reject] or [typehints.Any]
-        return stream | beam.FlatMap(_keep, False).with_output_types(typehints.Union[tuple(results)])
+        return stream | beam.FlatMap(_keep, False).with_output_types(
+            typehints.Union[tuple(results)]
+        )
 
 
 class KeepRejects(beam.PTransform):

@@ -32,7 +32,9 @@ def audit(
     from scenemill.sources.discovery import find_any, unused_files
 
     data = find_any(paths)
-    recipe = Recipe(data=data, vocabulary=VocabularySettings(lemmatize=False if data.coco else None))
+    recipe = Recipe(
+        data=data, vocabulary=VocabularySettings(lemmatize=False if data.coco else None)
+    )
     with tempfile.TemporaryDirectory() as scratch:
         runner = Runner(recipe, out or Path(scratch))
         if runner.run_folder.stages.keys() - {"ingest", "audit"}:

@@ -7,7 +7,9 @@ import typer
 
 from scenemill.cli.output import Force, JsonFlag, print_figures
 
-Format = Literal["gqa", "cco", "bottom-up", "lxmert", "npz", "mcan", "openvqa", "oscar", "hdf5", "parquet"]
+Format = Literal[
+    "gqa", "cco", "bottom-up", "lxmert", "npz", "mcan", "openvqa", "oscar", "hdf5", "parquet"
+]
 
 
 def export(
@@ -15,7 +17,9 @@ def export(
     layout: Annotated[Format, typer.Option("--format", help="The layout to write.")],
     out: Annotated[
         Path,
-        typer.Option(metavar="PATH", help="A new file for the TSVs, hdf5 and parquet; else a new folder."),
+        typer.Option(
+            metavar="PATH", help="A new file for the TSVs, hdf5 and parquet; else a new folder."
+        ),
     ],
     force: Force = False,
     as_json: JsonFlag = False,

@@ -1,11 +1,10 @@
 """`scenemill extract`."""
 
 import re
-from typing import Literal
 import sys
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -69,7 +68,18 @@ def extract(
     from scenemill.schema.counts import REJECTS
     from scenemill.schema.errors import Reject
 
-    store = extraction.extract(images, ready or name, out, settings, boxes, execution, vocabulary, ids=ids, part=(int(numbers[1]), int(numbers[2])), force=force)
+    store = extraction.extract(
+        images,
+        ready or name,
+        out,
+        settings,
+        boxes,
+        execution,
+        vocabulary,
+        ids=ids,
+        part=(int(numbers[1]), int(numbers[2])),
+        force=force,
+    )
     figures = {  # a reason keeps its spaces
         name if ":" in name else name.replace(" ", "_"): value
         for name, value in store.manifest.figures.items()

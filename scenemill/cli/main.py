@@ -1,6 +1,5 @@
 """The `scenemill` command."""
 
-from scenemill.cli.merge import merge
 import atexit
 import functools
 import gc
@@ -23,6 +22,7 @@ from scenemill.cli.extract import extract
 from scenemill.cli.import_features import import_features
 from scenemill.cli.init import init
 from scenemill.cli.lemmatize import lemmatize
+from scenemill.cli.merge import merge
 from scenemill.cli.oracle import oracle
 from scenemill.cli.output import format_value
 from scenemill.cli.parser import parser

@@ -1,8 +1,8 @@
 """Results on stdout: a table for people, or one JSON object. Users' text is never markup."""
 
-from pathlib import Path
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer

@@ -4,7 +4,6 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-
 IdScheme = Literal["stem", "path"]
 """Whether an image's id is its file's name or its relative path, either without the suffix."""
 

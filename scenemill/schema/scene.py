@@ -1,6 +1,5 @@
 """Scene vectors: what a reasoner knows of an image."""
 
-from scenemill.schema.image import SourceImage
 from dataclasses import dataclass, field
 from os import PathLike
 from typing import TYPE_CHECKING, Literal
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from scenemill.display.tables import html_table
+from scenemill.schema.image import SourceImage
 from scenemill.schema.regions import Arrays
 
 if TYPE_CHECKING:

@@ -52,7 +52,7 @@ class _Zip:
 
 
 class _Tar:
-    """A compressed one is unpacked into the temporary folder, since its files are read by seeking."""
+    """A tar archive. Its files are read by seeking, so a compressed one is unpacked first."""
 
     def __init__(self, path: str) -> None:
         self._plain = local(as_path(path))
@@ -134,8 +134,11 @@ def open_binary(path: Path) -> Iterator[IO[bytes]]:
     """The file's content, unpacked as it is read."""
     try:
         with _open_stored(path) as file:
-            gzipped = path.suffix.lower() == ".gz" and not is_archive(path)
-            yield cast(IO[bytes], gzip.open(file)) if gzipped else file
+            if path.suffix.lower() == ".gz" and not is_archive(path):
+                with gzip.open(file) as unpacked:
+                    yield cast(IO[bytes], unpacked)
+            else:
+                yield file
     except UNPACKING_ERRORS as error:
         raise InputError(f"{path}: cannot be unpacked: {error}") from error
 

@@ -1,17 +1,15 @@
 """Raw inputs count by content. Their hashes are remembered by size and time of change."""
 
-import threading
-from collections.abc import Collection, Iterator
-from contextlib import nullcontext
-from typing import Any
 import hashlib
 import os
+import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import nullcontext, suppress
 from functools import cache
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import xxhash
@@ -114,7 +112,7 @@ def digest(value: object) -> str:
 
 
 def image_checksum(file: ImageFile) -> str:
-    """The SHA-256 of an image's bytes. One that cannot be read is rejected later, with the reason."""
+    """The SHA-256 of an image's bytes. An unreadable one is rejected later, with the reason."""
     try:
         return hashlib.sha256(read_bytes(file)).hexdigest()
     except UnreadableImageError:

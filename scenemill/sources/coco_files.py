@@ -1,9 +1,10 @@
 """A data set in COCO's format: which files are which split, and which image each entry means."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import takewhile
+from operator import eq
 from pathlib import Path
 
 from scenemill.schema.errors import InputError
@@ -45,7 +46,11 @@ def coco_graphs(
         namesakes[file.image_id.rpartition("/")[2]].append(file)
     for image in read_coco(path, skipped):
         candidates = namesakes.get(image_id(image.file_name), [])
-        key = _meant(path, image.file_name, candidates) if candidates else image_id(image.file_name, ids)
+        key = (
+            _meant(path, image.file_name, candidates)
+            if candidates
+            else image_id(image.file_name, ids)
+        )
         objects = {
             each.object_id: RawObject(each.name, *each[2:6], each.attributes, crowd=each.crowd)
             for each in image.objects
@@ -59,20 +64,27 @@ def _has_unique_stems(source: Path) -> bool:
     return len(stems) == len(set(stems))
 
 
+def _shared_start(first: list[str], second: list[str]) -> int:
+    return sum(takewhile(bool, map(eq, first, second)))
+
+
 def _meant(annotations: Path, file_name: str, candidates: list[ImageFile]) -> str:
     """Of files with one name, the one whose path ends most like `file_name`, or lies nearest."""
 
     def closeness(file: ImageFile) -> tuple[int, int, bool]:
         parts = str(file).split("/")
         return (
-            len(os.path.commonprefix([parts[::-1], file_name.split("/")[::-1]])),
-            len(os.path.commonprefix([parts, str(annotations).split("/")])),
+            _shared_start(parts[::-1], file_name.split("/")[::-1]),
+            _shared_start(parts, str(annotations).split("/")),
             any(part.lower() in annotations.name.lower() for part in file.image_id.split("/")[:-1]),
         )
 
-    best, *others = sorted(candidates, key=closeness, reverse=True) if candidates[1:] else candidates
+    best, *others = (
+        sorted(candidates, key=closeness, reverse=True) if candidates[1:] else candidates
+    )
     if others and closeness(best) == closeness(others[0]):
         raise InputError(
-            f"{annotations}: {file_name!r} may be {best} or {others[0]}; put the folder in file_name"
+            f"{annotations}: {file_name!r} may be {best} or {others[0]}; "
+            "put its folder in file_name"
         )
     return best.image_id

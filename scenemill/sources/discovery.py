@@ -1,7 +1,5 @@
 """Finds the files of Visual Genome and GQA in folders and zips, as they were downloaded."""
 
-from scenemill.sources.coco import is_coco
-from scenemill.sources.coco_files import coco_files
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -13,6 +11,8 @@ from scenemill.io.paths import as_path, folder_entries
 from scenemill.schema.errors import InputError
 from scenemill.schema.question import SPLITS
 from scenemill.sources.archives import container, is_archive, is_hidden, member_sizes
+from scenemill.sources.coco import is_coco
+from scenemill.sources.coco_files import coco_files
 from scenemill.sources.image_files import is_image_name
 from scenemill.sources.json_spans import opening_shape, split_records, stream_spans
 from scenemill.sources.settings import CocoFiles, DataSettings, GqaFiles, VisualGenomeFiles
@@ -70,7 +70,9 @@ def find_any(sources: Sequence[Path]) -> DataSettings:
     """What `init` would pick, for an audit. A file whose name says no split counts as train."""
     found = _find(sources)
     if not any(paths for kind, paths in found.items() if kind != _OTHER):
-        raise InputError(f"{sources[0]}: holds no images and no files of Visual Genome, GQA or COCO")
+        raise InputError(
+            f"{sources[0]}: holds no images and no files of Visual Genome, GQA or COCO"
+        )
     if found[_COCO] and not any(found[kind] for kind in _NAMES.values()):
         return DataSettings(coco=_coco(found, sources), max_reject_share=1)
     visual_genome = _visual_genome(found | {"images": []})
@@ -85,7 +87,9 @@ def unused_files(sources: Sequence[Path], data: DataSettings) -> list[Path]:
         for _, named in files
         for path in (named if isinstance(named, tuple) else [named])
     }
-    return sorted({p for kind, paths in _find(sources).items() if kind != "images" for p in paths} - used)
+    return sorted(
+        {p for kind, paths in _find(sources).items() if kind != "images" for p in paths} - used
+    )
 
 
 def _coco(found: Found, sources: Sequence[Path]) -> CocoFiles:

@@ -1,6 +1,5 @@
 """Makes a clean scene graph of raw annotations, by one set of rules for every source."""
 
-from scenemill.sources.box_frames import OTHER_SHAPE, BoxFrame
 from collections.abc import Callable
 from typing import Annotated
 
@@ -9,6 +8,7 @@ from msgspec import Meta
 from scenemill.schema.errors import Reject
 from scenemill.schema.graph import Box, Relation, SceneGraph, SceneObject
 from scenemill.schema.labels import single_spaced, tidy
+from scenemill.sources.box_frames import OTHER_SHAPE, BoxFrame
 from scenemill.sources.images import Header
 from scenemill.sources.ledger import Ledger
 
@@ -68,9 +68,7 @@ class GraphBuilder:
         if self.misfit:
             self.reject_object(object_id, OTHER_SHAPE, self.misfit)
             return
-        if self.frame or not (
-            0 <= x < x + w <= self.width and 0 <= y < y + h <= self.height
-        ):
+        if self.frame or not (0 <= x < x + w <= self.width and 0 <= y < y + h <= self.height):
             box = self._mended_box(object_id, x, y, w, h)
         if box is None or not name:
             reason = "empty box" if name else "object without a name"

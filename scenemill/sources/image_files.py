@@ -52,7 +52,7 @@ def find_images(
 
 
 def list_images(source: Path, ids: IdScheme, skipped: Skipped) -> Iterator[ImageFile]:
-    """Yields the images of a folder, an archive, a `.txt` list of paths or one file, in no order."""
+    """Yields the images of a folder, an archive, a `.txt` list of paths or a file, unsorted."""
     if not source.exists():
         raise InputError(f"{source}: no such folder, archive or image")
     root, is_folder = str(source).rstrip("/"), source.is_dir()

@@ -28,7 +28,9 @@ class ImageList:
         for batch in batched(files, _AT_ONCE):
             numbers.extend(places.setdefault(_place(file), len(places)) for file in batch)
             hashes.extend(hash(file.image_id) for file in batch)
-            chunks.append(pa.array([file.image_id for file in batch], pa.large_string(), memory_pool=_POOL))
+            chunks.append(
+                pa.array([file.image_id for file in batch], pa.large_string(), memory_pool=_POOL)
+            )
         self._places, self._numbers = list(places), np.asarray(numbers)
         self._ids = pa.chunked_array(chunks, pa.large_string()).combine_chunks(_POOL)
         del chunks

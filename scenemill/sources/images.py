@@ -96,7 +96,9 @@ def read_bytes(file: ImageFile) -> bytes:
         if is_remote(file.path) and not isinstance(error, FileNotFoundError):
             raise  # an outage is no fault of the image's
         cause = "no such file, or a broken link" if isinstance(error, FileNotFoundError) else None
-        raise UnreadableImageError(file, "unreadable image", cause or error.strerror or "") from error
+        raise UnreadableImageError(
+            file, "unreadable image", cause or error.strerror or ""
+        ) from error
 
 
 def read_image(file: ImageFile) -> np.ndarray:

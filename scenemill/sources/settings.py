@@ -1,12 +1,12 @@
 """The raw files that a recipe names."""
 
-from typing import Self
-from scenemill.schema.image import IdScheme
 from pathlib import Path
+from typing import Self
 
 from pydantic import Field, model_validator
 
 from scenemill.io.fields import PathField
+from scenemill.schema.image import IdScheme
 from scenemill.schema.settings import Settings
 
 

@@ -1,7 +1,5 @@
 """Visual Genome's annotation files, in versions 1.0, 1.2 and 1.4."""
 
-from scenemill.sources.box_frames import fit_within
-from scenemill.sources.graph_builder import WRONG_SIZE
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Annotated, Literal
@@ -10,7 +8,8 @@ import msgspec
 from msgspec import Raw, Struct
 
 from scenemill.schema.graph import SceneGraph
-from scenemill.sources.graph_builder import BOUNDED, GraphBuilder, Side
+from scenemill.sources.box_frames import fit_within
+from scenemill.sources.graph_builder import BOUNDED, WRONG_SIZE, GraphBuilder, Side
 from scenemill.sources.images import Header
 from scenemill.sources.json_records import Id, JsonFormat
 from scenemill.sources.ledger import Ledger
@@ -99,7 +98,9 @@ def build_graph(
         sizes = f"{declared[0]}x{declared[1]}, not {header.width}x{header.height}"
         ledger.mended("visual-genome", image_id, WRONG_SIZE, sizes)
         declared = None
-    builder = GraphBuilder("visual-genome", image_id, declared, header, ledger, str if verbatim else lemma, verbatim)
+    builder = GraphBuilder(
+        "visual-genome", image_id, declared, header, ledger, str if verbatim else lemma, verbatim
+    )
     for item in listed:
         object_id = _identify(item)
         _add(builder, object_id, item)
@@ -126,8 +127,10 @@ def declared_size(entries: Mapping[Role, Entry]) -> tuple[int, int] | None:
     return (size.width, size.height) if size and size.width and size.height else None
 
 
-def _is_wrong(declared: tuple[int, int], header: Header, items: list[_Object], copies: bool) -> bool:
-    """A few of the sizes in image_data.json are wrong. There the boxes fit the file more tightly."""
+def _is_wrong(
+    declared: tuple[int, int], header: Header, items: list[_Object], copies: bool
+) -> bool:
+    """Whether the boxes fit the file better than its size in image_data.json: a few are wrong."""
     if (size := header[:2]) == declared or header.orientation != 1:
         return False
     corners = [(item.x + _sides(item)[0], item.y + _sides(item)[1]) for item in items]

@@ -85,7 +85,7 @@ def read_synonyms(path: Path) -> list[Synonyms]:
 
 
 def _read_list(path: Path) -> list[Synonyms]:
-    """Detectors' ids count from the first real label, whether or not a list names the background."""
+    """The labels of a list, without the background: ids count from the first real label."""
     entries = read_synonyms(path)
     return _checked(str(path), entries[1:] if entries and is_background(entries[0][0]) else entries)
 

@@ -31,7 +31,9 @@ def kind_of_file(name: str) -> str:
     if is_archive(name):
         return "archives, which are read when named by themselves"
     suffix = posixpath.splitext(name)[1].lower()
-    return f"{suffix} files" if suffix[1:].isalnum() and len(suffix) < 10 else "files of no known kind"
+    return (
+        f"{suffix} files" if suffix[1:].isalnum() and len(suffix) < 10 else "files of no known kind"
+    )
 
 
 def _local(folder: str, prefix: str, above: set[tuple[int, int]]) -> Iterator[str]:

@@ -1,6 +1,5 @@
 """A finished folder of shards. Its manifest is written last: no manifest, no data set."""
 
-from scenemill.store.provenance import Provenance
 import hashlib
 from collections import Counter
 from collections.abc import Iterator
@@ -13,6 +12,7 @@ from msgspec import Struct
 from scenemill.io.files import read_json, write_json
 from scenemill.io.paths import listing, remove_tree, visible_files
 from scenemill.schema.errors import InputError
+from scenemill.store.provenance import Provenance
 from scenemill.store.records import read_records
 from scenemill.store.shards import RECEIPTS, SCRATCH, FileRecord, Receipt, is_shard_file
 

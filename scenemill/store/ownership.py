@@ -4,7 +4,6 @@ A folder is ours if it holds a record that we wrote and can parse. A file is our
 whole, as the output of the command that would replace it. An input is never an output.
 """
 
-from scenemill.store.provenance import differences
 import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -19,6 +18,7 @@ from scenemill.io.locks import LOCK, exclusive
 from scenemill.io.paths import folder_entries, is_remote, local, remove_tree, visible_files
 from scenemill.schema.errors import InputError
 from scenemill.store.dataset import MANIFEST
+from scenemill.store.provenance import differences
 
 Inputs = Iterable[Path | None]
 Reader = Callable[[Path], object]

@@ -17,7 +17,7 @@ _NOT_OF_A_STORE = ("the images", "images_per_shard")  # format 1 recorded these,
 
 
 class SceneLayout(Struct, frozen=True, omit_defaults=True):
-    """What a store's vectors are, the digest of the vocabulary that they follow, and their origin."""
+    """What a store's vectors are, the digest of their vocabulary, and their origin."""
 
     kind: SceneKind
     size: int
@@ -70,7 +70,9 @@ def require_layout(layout: SceneLayout, source: object, expected: SceneLayout, o
     for field in fields:
         found, wanted = getattr(layout, field), getattr(expected, field)
         if found != wanted:
-            raise InputError(f"{source}: the scenes' {field} is {found}, but {owner} needs {wanted}")
+            raise InputError(
+                f"{source}: the scenes' {field} is {found}, but {owner} needs {wanted}"
+            )
     if layout.kind == "gold":
         return ""
     if not (layout.detector and expected.detector):

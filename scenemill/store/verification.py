@@ -1,12 +1,12 @@
 """Checks files against the checksums in their manifests."""
 
-from scenemill.schema.errors import InputError
-from scenemill.store.dataset import MANIFEST, Dataset
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from scenemill.io.files import sha256
 from scenemill.progress import progress_bar
+from scenemill.schema.errors import InputError
+from scenemill.store.dataset import MANIFEST, Dataset
 
 
 def damaged_files(expected: dict[Path, str]) -> dict[str, str]:

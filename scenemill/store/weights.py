@@ -1,6 +1,5 @@
 """Safetensors files that carry a checksum of their own tensors."""
 
-from scenemill.store.verification import require_intact
 from pathlib import Path
 
 import msgspec
@@ -9,6 +8,7 @@ import xxhash
 from scenemill.io.files import replacing
 from scenemill.io.paths import local
 from scenemill.schema.errors import InputError
+from scenemill.store.verification import require_intact
 
 _METADATA, _CHECKSUM = "__metadata__", "xxh3"
 _LONGEST_HEADER = 100_000_000  # safetensors' own limit

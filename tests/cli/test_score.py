@@ -111,9 +111,13 @@ def test_every_figure_equals_the_released_evaluators(real_data):
 
 
 def test_sentences_score_nothing_and_are_told_why(scenemill, tmp_path):
-    questions = {key: {"question": "?", "imageId": key, "answer": "yes", "types": None} for key in "ab"}
+    questions = {
+        key: {"question": "?", "imageId": key, "answer": "yes", "types": None} for key in "ab"
+    }
     (tmp_path / "q.json").write_text(json.dumps(questions))
-    rows = [{"questionId": k, "prediction": v} for k, v in {"a": "Yes.", "b": "No", "c": "no"}.items()]
+    rows = [
+        {"questionId": k, "prediction": v} for k, v in {"a": "Yes.", "b": "No", "c": "no"}.items()
+    ]
     (tmp_path / "p.jsonl").write_text("\r\n\r\n".join(map(json.dumps, rows)), encoding="utf-8-sig")
     command = ["score", "--questions", tmp_path / "q.json", "--predictions", tmp_path / "p.jsonl"]
     figures, printed = json.loads(scenemill(*command, "--json")), scenemill(*command)

@@ -1,9 +1,5 @@
 """Every runner writes the rows that one local process does."""
 
-from apache_beam.runners.dask.dask_runner import DaskRunner
-from apache_beam.options.pipeline_options import PipelineOptions
-from small_detector import assert_same_scenes
-from scenemill import ExtractScenes, WriteScenes, extract
 import ast
 import json
 import os
@@ -16,8 +12,12 @@ from pathlib import Path
 import apache_beam as beam
 import numpy as np
 import pytest
+from apache_beam.options.pipeline_options import PipelineOptions
+from apache_beam.runners.dask.dask_runner import DaskRunner
+from small_detector import assert_same_scenes
 
 import scenemill.pipelines
+from scenemill import ExtractScenes, WriteScenes, extract
 from scenemill.pipelines.engine.beam import add_tasks
 from scenemill.pipelines.run.folder import RunFolder
 from scenemill.store.scenes import SceneStore
@@ -140,8 +140,10 @@ def test_a_cluster_workers_message_reaches_the_user(scenemill, servers, tmp_path
     assert message.startswith(f"error: {tmp_path / 'q.json'}: JSON is malformed")
 
 
-def test_a_users_own_pipeline_writes_extracts_store_on_dask(scenemill, servers, trained_run, tmp_path):
-    paths = sorted(map(str, (trained_run.sample / "gqa/images").iterdir()))[:12] + ["gone.jpg"]
+def test_a_users_own_pipeline_writes_extracts_store_on_dask(
+    scenemill, servers, trained_run, tmp_path
+):
+    paths = [*sorted(map(str, (trained_run.sample / "gqa/images").iterdir()))[:12], "gone.jpg"]
     detector, settings = trained_run.folder / "outputs/detector", {"precision": "float32"}
     flags = [f"--dask_client_address={servers.dask()}", "--dask_npartitions=3"]
     pipeline = beam.Pipeline(DaskRunner(), PipelineOptions(flags))

@@ -30,7 +30,10 @@ def test_shared_names_keep_their_rows_and_new_ones_start_between(tmp_path):
     start = TrainedDetector.open(make_detector(tmp_path, names=("dog", "cat", "bag")))
     labels = {"Bag": 3, "okapi": 2, "dog": 1}, {"tall": 2, "red": 1}, {}
     vocabulary = build_vocabulary(*labels, VocabularySettings(lemmatize=False))
-    old, new = load_detector(tmp_path).state_dict(), tuned_detector(start, SMALL, vocabulary).state_dict()
+    old, new = (
+        load_detector(tmp_path).state_dict(),
+        tuned_detector(start, SMALL, vocabulary).state_dict(),
+    )
     for name, tensor in old.items():
         if name.startswith(("classifier", "regressor", "attribute_head.embedding")):
             assert torch.equal(new[name][[0, 2, 4]], tensor[[0, 4, 2]])
@@ -79,10 +82,16 @@ def test_bottom_up_becomes_a_detector_of_our_own(gqa, bottom_up_weights, tmp_pat
 
     @torch.no_grad()
     def table_logit(model):
-        features = model.region_features(model.feature_maps(images), torch.tensor([[[8.0, 8, 60, 50]]]))
+        features = model.region_features(
+            model.feature_maps(images), torch.tensor([[[8.0, 8, 60, 50]]])
+        )
         return model.classifier(features)[0, 0, model.vocabulary.classes.columns["table"]]
 
     torch.testing.assert_close(table_logit(tuned), table_logit(published), rtol=0.02, atol=0.02)
-    assert not torch.equal(tuned.box_head.stage[0].conv1.weight, published.box_head.stage[0].conv1.weight)
-    assert torch.equal(*(next(iter(model.rpn.anchors.cell_anchors)) for model in (tuned, published)))
+    assert not torch.equal(
+        tuned.box_head.stage[0].conv1.weight, published.box_head.stage[0].conv1.weight
+    )
+    assert torch.equal(
+        *(next(iter(model.rpn.anchors.cell_anchors)) for model in (tuned, published))
+    )
     assert TrainedDetector.open(output.folder).trained_on({"2368": "", "n1": ""}) == {"2368"}

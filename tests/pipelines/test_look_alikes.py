@@ -3,13 +3,6 @@
 Two runs on the same data differ in their seeds alone, so every file of one fits the other's place.
 """
 
-from scenemill.featurize.detector.folder import trained_images
-from scenemill.featurize.detector.modeling.weights import load_detector, save_detector
-from scenemill.featurize.ready.folder import open_detector
-from scenemill.parse.seq2graph.parser import Parser
-from scenemill.pipelines.engine.execution import Execution
-from scenemill.pipelines.parsing.questions import parse_file
-from scenemill.schema.program import Node, Operation, linearize
 import json
 import shutil
 from types import SimpleNamespace
@@ -20,12 +13,19 @@ from PIL import Image
 from small_detector import SMALL
 
 import scenemill as sm
+from scenemill.featurize.detector.folder import trained_images
+from scenemill.featurize.detector.modeling.weights import load_detector, save_detector
+from scenemill.featurize.ready.folder import open_detector
 from scenemill.featurize.vocabulary import read_vocabulary
+from scenemill.parse.seq2graph.parser import Parser
 from scenemill.pipelines.analysis.predicting import predict_file
 from scenemill.pipelines.analysis.report import write_report
 from scenemill.pipelines.analysis.trained_run import TrainedRun
+from scenemill.pipelines.engine.execution import Execution
+from scenemill.pipelines.parsing.questions import parse_file
 from scenemill.pipelines.run.scheduler import Runner
 from scenemill.recipe import Recipe, with_values
+from scenemill.schema.program import Node, Operation, linearize
 from scenemill.sources.discovery import find_gqa
 from scenemill.sources.image_files import find_images
 from scenemill.sources.sample.dataset import write_sample
@@ -35,10 +35,14 @@ from scenemill.train.reasoner.answering import Answerer
 from scenemill.train.reasoner.dataset import ExampleDataset
 
 
-
 def write_glove(path, seed):
     vectors = np.random.default_rng(seed).normal(size=(2, 8))
-    path.write_text("".join(f"{w} {' '.join(map(str, v))}\n" for w, v in zip(["cat", "giraffe"], vectors, strict=True)))
+    path.write_text(
+        "".join(
+            f"{w} {' '.join(map(str, v))}\n"
+            for w, v in zip(["cat", "giraffe"], vectors, strict=True)
+        )
+    )
     return path
 
 
@@ -49,16 +53,28 @@ def twins(tmp_path_factory):
     sizes = dict.fromkeys(("embedding_size", "hidden_size", "pair_size"), 8)
     recipe = Recipe(
         data=DataSettings(gqa=find_gqa(root / "data/gqa")),
-        detector={"architecture": SMALL, "pretrained": "", "steps": 2, "regions_per_image": 8, "batch_size": 2},
+        detector={
+            "architecture": SMALL,
+            "pretrained": "",
+            "steps": 2,
+            "regions_per_image": 8,
+            "batch_size": 2,
+        },
         scenes={"kind": "visual", "min_boxes": 3, "max_boxes": 3},
         parser={"steps": 2, "architecture": {"width": 32}},
-        reasoner={"epochs": 1, "word_vectors": {"glove": write_glove(root / "glove.txt", 0)}, **sizes},
+        reasoner={
+            "epochs": 1,
+            "word_vectors": {"glove": write_glove(root / "glove.txt", 0)},
+            **sizes,
+        },
     )
     for seed, name in enumerate(["own", "other"]):
         seeds = {f"{stage}.seed": seed for stage in ("detector", "parser", "reasoner")}
         Runner(with_values(recipe, seeds), root / name).run(until="evaluate")
     questions, images = recipe.data.gqa.testdev[0], root / "data/gqa/images"
-    return SimpleNamespace(root=root, recipe=recipe, questions=questions, images=images, other=root / "other/outputs")
+    return SimpleNamespace(
+        root=root, recipe=recipe, questions=questions, images=images, other=root / "other/outputs"
+    )
 
 
 @pytest.fixture
@@ -105,7 +121,9 @@ def test_half_zeroed_weights_are_refused_even_without_a_manifest(run, tmp_path, 
     content = path.read_bytes()
     path.write_bytes(content[: len(content) // 2].ljust(len(content), b"\0"))
     (path.parent / "manifest.json").unlink()
-    load = {"detector": open_detector, "parser": Parser.load, "reasoner": Answerer}[path.parent.name]
+    load = {"detector": open_detector, "parser": Parser.load, "reasoner": Answerer}[
+        path.parent.name
+    ]
     with pytest.raises(sm.InputError, match="damaged"):
         load(path.parent)
 
@@ -117,9 +135,13 @@ def test_a_reasoner_and_another_detectors_features(twins, run, predict):
         Answerer(run / "outputs/reasoner").answer([], [], sm.SceneStore(twins.other / "scenes"))
 
 
-def test_a_reasoner_and_features_of_other_settings_or_no_known_origin(twins, run, predict, scenemill, tmp_path):
+def test_a_reasoner_and_features_of_other_settings_or_no_known_origin(
+    twins, run, predict, scenemill, tmp_path
+):
     settings = dict(twins.recipe.scenes) | {"max_boxes": 5}
-    store = sm.extract(twins.images, tmp_path / "five", detector=run / "outputs/detector", settings=settings)
+    store = sm.extract(
+        twins.images, tmp_path / "five", detector=run / "outputs/detector", settings=settings
+    )
     assert predict(store.folder)["scenes"] == "they differ from the training scenes in max_boxes"
     scenemill("export", twins.other / "scenes", "--format", "npz", "--out", tmp_path / "npz")
     scenemill("import", tmp_path / "npz", "--out", tmp_path / "imported")
@@ -166,7 +188,9 @@ def test_a_vocabulary_in_another_order(twins, run):
 
 def test_shards_and_a_store_of_other_images(twins, run, tmp_path):
     some = sorted(twins.images.iterdir())[1:]
-    sm.extract(some, tmp_path / "store", detector=run / "outputs/detector", settings=twins.recipe.scenes)
+    sm.extract(
+        some, tmp_path / "store", detector=run / "outputs/detector", settings=twins.recipe.scenes
+    )
     with pytest.raises(sm.InputError, match="its images are not those"):
         ExampleDataset(run / "outputs/shards", tmp_path / "store")
 
@@ -174,11 +198,15 @@ def test_shards_and_a_store_of_other_images(twins, run, tmp_path):
 def test_a_reasoner_and_word_vectors_that_moved_or_changed(twins, run, tmp_path):
     def answer():
         trained = TrainedRun.open(run)
-        program = linearize(Node(Operation.EXIST, inputs=(Node(Operation.SELECT, concepts=("giraffe",)),)))
+        program = linearize(
+            Node(Operation.EXIST, inputs=(Node(Operation.SELECT, concepts=("giraffe",)),))
+        )
         return trained.answerer.trace([program], [next(iter(trained.store.values()))])
 
     before, moved = answer(), write_glove(tmp_path / "moved.txt", 0)
-    states = Runner(with_values(twins.recipe, {"reasoner.word_vectors.glove": moved}), run).run("reasoner")
+    states = Runner(with_values(twins.recipe, {"reasoner.word_vectors.glove": moved}), run).run(
+        "reasoner"
+    )
     assert {state.state for state in states} == {"done"} and answer() == before
     write_glove(moved, 1)
     with pytest.raises(sm.InputError, match=r"moved\.txt: not the word vectors"):
@@ -201,7 +229,9 @@ def test_scenes_and_other_pictures_under_their_ids(twins, run, tmp_path):
         Image.open(path).resize((300, 100)).save(path)
     graphless = {"data.gqa.train_graphs": None, "data.gqa.val_graphs": None}
     imported = with_values(changed, {"data.features": run / "outputs/scenes", **graphless})
-    figures = Runner(imported, tmp_path / "imported").run(until="scenes")[-1].output.manifest.figures
+    figures = (
+        Runner(imported, tmp_path / "imported").run(until="scenes")[-1].output.manifest.figures
+    )
     assert figures["of another shape than the image with their id"] == 24
 
 

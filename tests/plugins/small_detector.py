@@ -1,39 +1,18 @@
 """An untrained detector that takes a millisecond for an image, and images for it."""
 
-import json
-import os
-import shutil
-import subprocess
-import sys
-
-import apache_beam as beam
 import numpy as np
-import pytest
 import torch
-from apache_beam.testing.util import assert_that, equal_to
 from PIL import Image
 
-from scenemill.featurize.detector.folder import SETTINGS, trained_images
-from scenemill.featurize.detector.inference.extractor import Extractor
-from scenemill.featurize.detector.inference.writing import extract_shards
+from scenemill.featurize.detector.folder import SETTINGS, TRAINED_IMAGES
 from scenemill.featurize.detector.modeling.rcnn import Detector
 from scenemill.featurize.detector.modeling.resnet import build_resnet
 from scenemill.featurize.detector.modeling.weights import save_detector
 from scenemill.featurize.detector.settings import Architecture, SceneSettings
-from scenemill.featurize.ready.folder import open_detector
 from scenemill.featurize.vocabulary import build_vocabulary
 from scenemill.featurize.vocabulary.settings import VocabularySettings
 from scenemill.io.files import write_json
-from scenemill.pipelines.engine.execution import Execution
-from scenemill.pipelines.extraction import ExtractScenes, extract
-from scenemill.pipelines.extraction.shards import ExtractorKey, claim_slot, split_images
-from scenemill.pipelines.run.scheduler import Runner
-from scenemill.recipe import dump_recipe
-from scenemill.schema.errors import InputError, Reject
-from scenemill.schema.image import ImageFile
-from scenemill.sources.image_files import find_images
 from scenemill.store.scenes import SceneStore
-from scenemill.featurize.detector.folder import TRAINED_IMAGES
 
 SMALL = Architecture(depth=10, width=16, shorter_side=64, proposals=12, pooled_size=1)
 BY_TWO = SceneSettings(min_boxes=3, max_boxes=3, images_per_shard=2, precision="float32")
@@ -64,4 +43,6 @@ def assert_same_scenes(one, other):
     for key, scene in left.items():
         np.testing.assert_allclose(scene.boxes, right[key].boxes, atol=0.01)
         np.testing.assert_allclose(scene.vectors, right[key].vectors, atol=2e-3)
-    assert {key: left.sources.get(key) for key in left} == {key: right.sources.get(key) for key in left}
+    assert {key: left.sources.get(key) for key in left} == {
+        key: right.sources.get(key) for key in left
+    }

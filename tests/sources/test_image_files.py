@@ -1,6 +1,5 @@
-import tarfile
-from scenemill.schema.image import Scaling
 import io
+import tarfile
 import zipfile
 
 import numpy as np
@@ -8,7 +7,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from scenemill.schema.errors import InputError
-from scenemill.schema.image import ImageFile
+from scenemill.schema.image import ImageFile, Scaling
 from scenemill.sources import images
 from scenemill.sources.image_files import find_images
 from scenemill.sources.images import UnreadableImageError, read_header, read_image
@@ -130,7 +129,9 @@ def test_pixels_without_a_known_range_are_rejected(tmp_path):
         read_image(saved(tmp_path, encoded(Image.new("F", (9, 9), 0.5), "TIFF")))
 
 
-@pytest.mark.parametrize("length", [700, 512 * (1 + -(-len(NOISE) // 512)), 512 * (1 + -(-len(NOISE) // 512)) + 99])
+@pytest.mark.parametrize(
+    "length", [700, 512 * (1 + -(-len(NOISE) // 512)), 512 * (1 + -(-len(NOISE) // 512)) + 99]
+)
 def test_a_tar_that_is_cut_anywhere_is_refused(tmp_path, length):
     with tarfile.open(tmp_path / "a.tar", "w", format=tarfile.USTAR_FORMAT) as tar:
         for name in ("1.jpg", "2.jpg"):

@@ -10,11 +10,10 @@ from scenemill.io.files import write_json
 from scenemill.schema.errors import InputError
 from scenemill.schema.scene import Scene
 from scenemill.store.dataset import Dataset
-from scenemill.store.scenes import LAYOUT
 from scenemill.store.provenance import SceneLayout
-from scenemill.store.scenes import SceneStore
-from scenemill.store.scenes.writing import write_scenes
+from scenemill.store.scenes import LAYOUT, SceneStore
 from scenemill.store.scenes import parquet as box_table
+from scenemill.store.scenes.writing import write_scenes
 from scenemill.store.shards import ShardWriter
 
 

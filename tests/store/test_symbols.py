@@ -7,9 +7,8 @@ from scenemill.schema.scene import Scene
 from scenemill.schema.vocabulary import NULL, UNKNOWN, Labels, Vocabulary
 from scenemill.store.dataset import Dataset
 from scenemill.store.scenes import SceneStore
-from scenemill.store.scenes.writing import describe_store
-from scenemill.store.scenes.writing import write_scenes
 from scenemill.store.scenes.symbols import dense_form, likeliest, top_form
+from scenemill.store.scenes.writing import describe_store, write_scenes
 from scenemill.store.shards import ShardWriter
 
 

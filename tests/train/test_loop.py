@@ -100,7 +100,9 @@ def test_training_stops_early_and_keeps_its_best_weights(tmp_path):
 
 
 def test_equal_scores_do_not_reset_the_patience(tmp_path):
-    history = fit(training(validate=lambda: 1.0, validate_steps=5, patience=2), tmp_path / "scratch")
+    history = fit(
+        training(validate=lambda: 1.0, validate_steps=5, patience=2), tmp_path / "scratch"
+    )
     assert history.step == 15
 
 

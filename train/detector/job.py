@@ -1,14 +1,17 @@
 """Trains a detector, and leaves it as a self-contained folder."""
 
-from scenemill.featurize.detector.folder import TrainedDetector, trained_images
-from scenemill.train.detector.fine_tuning import tuned_detector
-from scenemill.train.detector.start import Start
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
-from scenemill.featurize.detector.folder import HISTORY, SETTINGS
+from scenemill.featurize.detector.folder import (
+    HISTORY,
+    SETTINGS,
+    TRAINED_IMAGES,
+    TrainedDetector,
+    trained_images,
+)
 from scenemill.featurize.detector.images import Images
 from scenemill.featurize.detector.modeling.backbone import build_trunk, pretrained_trunk
 from scenemill.featurize.detector.modeling.folding import fold_while_training
@@ -19,20 +22,25 @@ from scenemill.featurize.device import default_device
 from scenemill.io.files import write_json
 from scenemill.schema.errors import Reject
 from scenemill.schema.vocabulary import Vocabulary
-from scenemill.featurize.detector.folder import TRAINED_IMAGES
 from scenemill.train import distributed
 from scenemill.train.detector.accumulation import Accumulator
 from scenemill.train.detector.examples import Batch, Examples, Targets
+from scenemill.train.detector.fine_tuning import tuned_detector
 from scenemill.train.detector.losses import detector_losses
 from scenemill.train.detector.pretrained import fetch_weights
 from scenemill.train.detector.settings import DetectorTraining
+from scenemill.train.detector.start import Start
 from scenemill.train.loop import Training, fit, warmup_then_linear_decay
 
 CLIP_NORM = 10.0
 
 
 def train_detector(
-    examples: Examples, vocabulary: Vocabulary, folder: Path, scratch: Path, start: Start | None = None
+    examples: Examples,
+    vocabulary: Vocabulary,
+    folder: Path,
+    scratch: Path,
+    start: Start | None = None,
 ) -> list[Reject]:
     """Resumes from `scratch` if it can, and keeps the last weights. Returns the unread images.
 

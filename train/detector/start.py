@@ -24,7 +24,9 @@ def open_start(settings: DetectorTraining) -> Start:
         )
     start = open_detector(settings.start_from, settings.start_vocabulary)
     if not isinstance(start, Start):
-        raise InputError(f"{settings.start_from}: {start} is no Faster R-CNN, so it cannot be tuned")
+        raise InputError(
+            f"{settings.start_from}: {start} is no Faster R-CNN, so it cannot be tuned"
+        )
     return start
 
 

@@ -1,9 +1,9 @@
 """GQA's official metrics, in percent but for `distribution`. One that lacks its input is None."""
 
 import re
-from functools import cache
 from collections import Counter
 from collections.abc import Iterable
+from functools import cache
 from operator import attrgetter
 
 import numpy as np

@@ -1,9 +1,8 @@
 """Answers from a trained reasoner."""
 
-from dataclasses import replace
-from scenemill.train.reasoner.word_source import WordSource
 import os
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from itertools import batched, islice
 from pathlib import Path
@@ -15,7 +14,7 @@ from scenemill.io.paths import as_path
 from scenemill.schema.errors import InputError
 from scenemill.schema.program import SIGNATURES, Operation, Program
 from scenemill.schema.scene import Scene
-from scenemill.store.provenance import SceneLayout
+from scenemill.store.provenance import SceneLayout, require_layout
 from scenemill.store.scenes import SceneStore
 from scenemill.train.cco.calibration import step_weights
 from scenemill.train.cco.model import Cco
@@ -26,8 +25,8 @@ from scenemill.train.reasoner.modeling.base import RULED_OUT, Outcome
 from scenemill.train.reasoner.models import execute, widened
 from scenemill.train.reasoner.saved import load_reasoner, word_vector_checksum
 from scenemill.train.reasoner.scenes import SceneBatch
-from scenemill.store.provenance import require_layout
 from scenemill.train.reasoner.traces import Magnitude, StepTrace, Trace
+from scenemill.train.reasoner.word_source import WordSource
 
 
 class Answerer:

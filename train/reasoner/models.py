@@ -1,11 +1,10 @@
 """The reasoner that the settings name."""
 
-from scenemill.featurize.vocabulary.settings import WordVectorSettings
 import torch
 from torch import Tensor
 
+from scenemill.featurize.vocabulary.settings import WordVectorSettings
 from scenemill.featurize.vocabulary.word_vectors import word_vectors
-from scenemill.schema.errors import InputError
 from scenemill.store.examples import Programs
 from scenemill.store.provenance import SceneLayout
 from scenemill.train.cco import executor as cco_executor

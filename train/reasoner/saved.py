@@ -1,7 +1,5 @@
 """A trained reasoner's folder."""
 
-from scenemill.store.weights import require_whole, write_weights
-from scenemill.featurize.vocabulary.word_vectors import source_checksum
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +8,13 @@ from msgspec import Struct
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 
-from scenemill.io.files import read_json, replacing, write_json
+from scenemill.featurize.vocabulary.word_vectors import source_checksum
+from scenemill.io.files import read_json, write_json
 from scenemill.io.paths import local
 from scenemill.schema.errors import InputError
 from scenemill.store.examples import CONCEPT_TABLE
 from scenemill.store.provenance import SceneLayout
+from scenemill.store.weights import require_whole, write_weights
 from scenemill.train.checkpoint import History, Weights, copy_weights
 from scenemill.train.reasoner.concepts.table import ConceptTable
 from scenemill.train.reasoner.models import Model, build_model

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,6 @@ from torch import Tensor
 from scenemill.schema.errors import InputError
 from scenemill.schema.scene import Scene
 from scenemill.store.examples import offsets_of, take_ragged
-from scenemill.store.provenance import SceneLayout
 from scenemill.train.reasoner.modeling.tensors import upload
 
 BOX_FEATURES = 9

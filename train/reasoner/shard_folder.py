@@ -1,19 +1,18 @@
 """What a folder of shards holds besides examples: their concepts, and which scenes they mean."""
 
-from msgspec.structs import replace
 import hashlib
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from scenemill.io.files import read_json, write_json
 from scenemill.schema.errors import InputError
 from scenemill.store.dataset import Dataset
 from scenemill.store.examples import CONCEPT_TABLE, examples_table
-from scenemill.store.provenance import SceneLayout
+from scenemill.store.provenance import require_layout
 from scenemill.store.scenes import SceneStore
 from scenemill.train.reasoner.concepts.table import ConceptTable
-from scenemill.store.provenance import require_layout
 
 _JOINED_TO = "joined_to.json"
 

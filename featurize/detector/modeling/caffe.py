@@ -6,14 +6,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torchvision.ops import roi_pool
 
-from scenemill.featurize.detector.images import Images
-from scenemill.featurize.detector.inference.rcnn import RcnnPredictor
-from scenemill.featurize.detector.inference.selection import Selected
 from scenemill.featurize.detector.modeling.rcnn import Detector
 from scenemill.featurize.detector.modeling.resnet import build_resnet
-from scenemill.featurize.detector.ops.boxes import take
-from scenemill.featurize.detector.ops.nms import batched_nms, first_true
-from scenemill.featurize.detector.settings import Architecture, BoxSelection
+from scenemill.featurize.detector.settings import Architecture
 from scenemill.schema.vocabulary import Vocabulary
 
 MEAN = (122.7717, 115.9465, 102.9801)  # as RGB; loading reverses the first layer's BGR
@@ -77,5 +72,3 @@ def _interleaved_grids(pooled: Tensor) -> Tensor:
     """
     split = pooled.unflatten(2, (-1, 2)).unflatten(4, (-1, 2))
     return split.permute(0, 3, 5, 2, 4, 1).flatten(0, 2).contiguous().permute(0, 3, 1, 2)
-
-

@@ -1,9 +1,5 @@
 """Saving a detector's weights, and loading them for extraction."""
 
-from scenemill.featurize.detector.modeling.caffe import BottomUpDetector
-from scenemill.featurize.detector.settings import Architecture
-from scenemill.schema.vocabulary import Vocabulary
-from scenemill.store.weights import write_weights
 from copy import deepcopy
 from pathlib import Path
 
@@ -16,11 +12,15 @@ from scenemill.featurize.detector.folder import (
     read_vocabulary,
 )
 from scenemill.featurize.detector.modeling.backbone import build_trunk, first_misfit, read_tensors
+from scenemill.featurize.detector.modeling.caffe import BottomUpDetector
 from scenemill.featurize.detector.modeling.folding import freeze_norms
 from scenemill.featurize.detector.modeling.rcnn import Detector
-from scenemill.io.files import replacing, write_json
+from scenemill.featurize.detector.settings import Architecture
+from scenemill.io.files import write_json
 from scenemill.schema.errors import InputError
+from scenemill.schema.vocabulary import Vocabulary
 from scenemill.store.tables import VOCABULARY
+from scenemill.store.weights import write_weights
 
 
 def build_detector(architecture: Architecture, vocabulary: Vocabulary) -> Detector:

@@ -1,20 +1,15 @@
 """How the bottom-up detector chooses and labels its boxes."""
 
 import torch
-from detectron2.modeling.backbone.resnet import BasicStem
-from torch import Tensor, nn
-from torch.nn import functional
-from torchvision.ops import roi_pool
+from torch import Tensor
 
 from scenemill.featurize.detector.images import Images
 from scenemill.featurize.detector.inference.rcnn import RcnnPredictor
 from scenemill.featurize.detector.inference.selection import Selected
 from scenemill.featurize.detector.modeling.rcnn import Detector
-from scenemill.featurize.detector.modeling.resnet import build_resnet
 from scenemill.featurize.detector.ops.boxes import take
 from scenemill.featurize.detector.ops.nms import batched_nms, first_true
-from scenemill.featurize.detector.settings import Architecture, BoxSelection
-from scenemill.schema.vocabulary import Vocabulary
+from scenemill.featurize.detector.settings import BoxSelection
 
 NMS_THRESHOLDS = (0.5, 0.6, 0.7, 1.0)  # the reference gives up after 0.7
 

@@ -1,12 +1,12 @@
 """Finds bottom-up's weights, without torch."""
 
-from scenemill.featurize.detector.folder import of_visual_genome
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from scenemill.featurize.detector.folder import of_visual_genome
 from scenemill.featurize.detector.inference.interface import Predictor, require_proposals
 from scenemill.featurize.detector.settings import Architecture, BoxSelection
 from scenemill.featurize.hub import HubError, fetch_file

@@ -12,9 +12,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from scenemill.featurize.detector.modeling.backbone import first_misfit
+from scenemill.featurize.detector.modeling.caffe import BottomUpDetector
 from scenemill.featurize.detector.modeling.folding import freeze_norms
 from scenemill.featurize.detector.settings import Architecture
-from scenemill.featurize.detector.modeling.caffe import BottomUpDetector
 from scenemill.io.paths import local
 from scenemill.schema.errors import InputError
 from scenemill.schema.vocabulary import Vocabulary

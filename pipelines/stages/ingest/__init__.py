@@ -1,10 +1,5 @@
 """Raw Visual Genome and GQA to clean graphs, questions and image records, split without leaks."""
 
-from scenemill.sources.coco_files import coco_graphs
-from scenemill.sources.gqa import write_graphs
-from scenemill.sources.walking import Skipped
-from scenemill.schema.counts import reasons, skip_counts
-from scenemill.sources.graph_builder import RESIZED
 import math
 import re
 from collections import Counter
@@ -33,11 +28,15 @@ from scenemill.pipelines.stages.ingest.scatter import (
     raw_files,
     scatter,
 )
-from scenemill.schema.counts import REJECTS, fate_key
+from scenemill.schema.counts import REJECTS, fate_key, reasons, skip_counts
 from scenemill.schema.errors import InputError
 from scenemill.schema.question import SPLITS
+from scenemill.sources.coco_files import coco_graphs
+from scenemill.sources.gqa import write_graphs
+from scenemill.sources.graph_builder import RESIZED
 from scenemill.sources.image_files import read_image_ids
 from scenemill.sources.json_spans import Span, plan_spans
+from scenemill.sources.walking import Skipped
 from scenemill.store.dataset import Figures
 from scenemill.store.shards import shard_name
 
@@ -131,7 +130,7 @@ def _assign(context: StageContext, plan: Plan, skipped: Skipped) -> list[Assignm
 
 
 def _listed(context: StageContext, plan: Plan) -> tuple[set[str], dict[str, int]]:
-    """The ids of `data.held_out`, and their counts. A list in another form would hold too few out."""
+    """The ids of `data.held_out`, and their counts. A list in another form would leak images."""
     if (path := context.recipe.data.held_out) is None:
         return set(), {}
     listed, known = read_image_ids(path), context.image_files.keys() | _images_of(plan, FORMATS)

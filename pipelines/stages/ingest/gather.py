@@ -11,7 +11,13 @@ from msgspec import Struct, msgpack
 from scenemill.featurize.vocabulary.lemmas import name_lemma
 from scenemill.io.paths import as_path
 from scenemill.pipelines.stages.ingest.buckets import read_bucket, read_buckets
-from scenemill.pipelines.stages.ingest.scatter import COCO_ROLES, GRAPH_ROLES, Buckets, Scattered, unit_of
+from scenemill.pipelines.stages.ingest.scatter import (
+    COCO_ROLES,
+    GRAPH_ROLES,
+    Buckets,
+    Scattered,
+    unit_of,
+)
 from scenemill.schema.errors import InputError, Reject
 from scenemill.schema.graph import GraphSource, SceneGraph
 from scenemill.schema.image import ImageFile
@@ -99,7 +105,9 @@ class _Partition:
         if both := graphs[0].keys() & graphs[1].keys():
             raise InputError(f"image {min(both)} is in both {roles[0]} and {roles[1]}")
         for image_id, raw in sorted((graphs[0] | graphs[1]).items()):
-            yield gqa.build_graph(raw, self.headers.get(image_id), self.ledger, source, self.plan.verbatim)
+            yield gqa.build_graph(
+                raw, self.headers.get(image_id), self.ledger, source, self.plan.verbatim
+            )
 
     def visual_genome_graphs(self) -> Iterator[SceneGraph]:
         images: dict[str, dict[visual_genome.Role, visual_genome.Entry]] = defaultdict(dict)
@@ -114,7 +122,9 @@ class _Partition:
         copies = 2 * sum(differ) > len(differ)
         for key, entries in sorted(images.items()):
             header = self.headers.get(key)
-            yield visual_genome.build_graph(key, entries, header, self.ledger, name_lemma, copies, self.plan.verbatim)
+            yield visual_genome.build_graph(
+                key, entries, header, self.ledger, name_lemma, copies, self.plan.verbatim
+            )
 
     def write_graphs(self, source: GraphSource, graphs: list[SceneGraph]) -> None:
         by_table = defaultdict(list)

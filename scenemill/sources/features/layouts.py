@@ -55,7 +55,7 @@ def _open_folder(folder: Path) -> FeatureSource:
 
 
 def _files(folder: Path, skipped: Skipped) -> list[Path]:
-    """The files of a folder and of its archives. Its subfolders count if it has no features itself."""
+    """The files of a folder and of its archives. Subfolders count if it has no features."""
     names = sorted(walk(folder, skipped))
     if not folder.is_dir():
         return [folder / name for name in names]

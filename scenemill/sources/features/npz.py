@@ -1,6 +1,5 @@
 """A folder with a NumPy archive for each image."""
 
-from typing import Any
 import io
 import tokenize
 import zipfile
@@ -8,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import batched
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 

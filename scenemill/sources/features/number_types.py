@@ -9,7 +9,7 @@ def float_type(data: bytes) -> str:
     """`<f2`, `<f8`, or else the layouts' own `<f4`.
 
     Neighbouring numbers have like signs and exponents. So do both halves of a float32 only if it
-    is really two float16, and the float32 beside one another do not if they are halves of a float64.
+    is really two float16. Neighbouring float32 do not if they are the halves of a float64.
     """
     if len(data) % 4:
         return "<f2"

@@ -1,6 +1,5 @@
 """GQA's and CCO's layouts: HDF5 arrays padded to a number of boxes, and a JSON index."""
 
-from scenemill.sources.walking import Skipped
 import re
 import shutil
 import tempfile
@@ -29,6 +28,7 @@ from scenemill.sources.archives import files_in, is_packed, open_binary
 from scenemill.sources.features import source
 from scenemill.sources.features.source import FeatureSource, Part, checked, plain_name
 from scenemill.sources.json_records import JsonFormat
+from scenemill.sources.walking import Skipped
 
 SUFFIX = r"\.(h5|hdf5)$"
 GQA_FILES, GQA_BOXES = 16, 100
@@ -73,7 +73,9 @@ def open_arrays(files: Sequence[Path]) -> FeatureSource:
     for first in {path.parent: path for path in reversed(files)}.values():
         families = {_family(path) for path in files if path.parent == first.parent}
         arrays = [path for path in _arrays_beside(first) if _family(path) in families]
-        indexes = [path for path in files_in(first.parent) if plain_name(path).endswith("info.json")]
+        indexes = [
+            path for path in files_in(first.parent) if plain_name(path).endswith("info.json")
+        ]
         indexes = [path for path in indexes if path.parent == first.parent]
         if len(indexes) > 1:
             indexes = [index for index in indexes if any(_names(index, path) for path in arrays)]

@@ -1,13 +1,10 @@
 """What every layout's reader gives, and the checks that they share."""
 
-from contextlib import suppress
-from functools import cached_property
 import re
-from scenemill.sources.image_files import image_id, is_image_name
-from scenemill.sources.vocabularies import PublishedLists
-from scenemill.sources.walking import Skipped
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +12,9 @@ import numpy as np
 from scenemill.schema.errors import InputError, Reject
 from scenemill.schema.regions import ATTRIBUTE_SCORES, BOXES, CLASS_SCORES, FEATURES, Regions
 from scenemill.sources.archives import container, is_packed
+from scenemill.sources.image_files import image_id, is_image_name
+from scenemill.sources.vocabularies import PublishedLists
+from scenemill.sources.walking import Skipped
 
 Part = Callable[[], Iterator[Regions | Reject]]
 """Reads the images of one shard."""
@@ -63,7 +63,7 @@ class FeatureSource:
 
 
 def checked(path: Path, image: Regions) -> Regions | Reject:
-    """The image with its id and boxes in scenemill's spelling and units, unless it is impossible."""
+    """The image with its id and boxes in scenemill's spelling and units, or its rejection."""
     count = len(boxes := image.arrays[BOXES])
     faults: dict[str, object] = {
         "no image id": not image.image_id or _CONTROL.search(image.image_id),

@@ -1,12 +1,8 @@
 """The two TSV layouts: a line for each image, with its arrays in base64."""
 
 import math
-from contextlib import suppress
-from scenemill.sources.features.long_lines import first_lines, line_parts
-from scenemill.sources.features.number_types import float_type
-import codecs
-import io
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import IO
@@ -21,11 +17,11 @@ from scenemill.schema.regions import (
     CLASS_IDS,
     DETECTIONS,
     FEATURES,
-    Arrays,
     Regions,
 )
-from scenemill.sources.archives import UNPACKING_ERRORS, is_packed, open_binary
 from scenemill.sources.features import source
+from scenemill.sources.features.long_lines import first_lines, line_parts
+from scenemill.sources.features.number_types import float_type
 from scenemill.sources.features.source import FeatureSource, Part, checked, require_plain_id
 
 _COLUMNS: dict[str, tuple[str, ...]] = {

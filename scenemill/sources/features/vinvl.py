@@ -4,13 +4,11 @@ Six numbers follow each box's features: its corners, width and height, as shares
 """
 
 import os
-from contextlib import suppress
-import json
 import shutil
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -23,7 +21,7 @@ from msgspec import Struct
 from scenemill.io.paths import Stamp, local, stamp_from
 from scenemill.schema.errors import InputError, Reject
 from scenemill.schema.labels import tidy
-from scenemill.schema.regions import BOXES, CLASS_IDS, CLASS_SCORES, DETECTIONS, FEATURES, Regions
+from scenemill.schema.regions import BOXES, DETECTIONS, FEATURES, Regions
 from scenemill.schema.vocabulary import NULL, Vocabulary
 from scenemill.sources.archives import container, files_in, is_packed, open_binary
 from scenemill.sources.features.long_lines import first_lines, line_parts
@@ -37,7 +35,6 @@ from scenemill.sources.features.source import (
     require_plain_id,
 )
 from scenemill.sources.vocabularies import PublishedLists, Synonyms
-from scenemill.sources.walking import Skipped
 
 _PLACE = 6  # the numbers that place a box
 _ROUNDING = 0.02  # of a side
@@ -116,7 +113,10 @@ def write_oscar(folder: Path, images: Iterable[Regions], vocabulary: Vocabulary 
     names = ("feature", "label", "hw")
     with ExitStack() as stack:
         files = [
-            [stack.enter_context((folder / f"{name}.{end}").open("wb")) for end in ("tsv", "lineidx")]
+            [
+                stack.enter_context((folder / f"{name}.{end}").open("wb"))
+                for end in ("tsv", "lineidx")
+            ]
             for name in names
         ]
         for image in images:
@@ -133,12 +133,17 @@ def _rows(image: Regions, vocabulary: Vocabulary | None) -> tuple[object, object
     placed = np.hstack([image.arrays[FEATURES], shares, shares[:, 2:] - shares[:, :2]])
     objects: list[dict[str, object]] = [{"class": "", "rect": box} for box in boxes.tolist()]
     columns = [image.arrays[name].tolist() for name in DETECTIONS]
-    for found, (name, score, attribute, weight) in zip(objects, zip(*columns, strict=True), strict=True):
+    for found, (name, score, attribute, weight) in zip(
+        objects, zip(*columns, strict=True), strict=True
+    ):
         found["conf"] = score
         if vocabulary:
             found["class"] = vocabulary.classes.names[name] if score else ""
         if vocabulary and weight:
-            found |= {"attributes": [vocabulary.attributes.names[attribute]], "attr_scores": [weight]}
+            found |= {
+                "attributes": [vocabulary.attributes.names[attribute]],
+                "attr_scores": [weight],
+            }
     encoded = pybase64.b64encode_as_string(placed.astype("<f4").tobytes())
     size = [{"height": image.height, "width": image.width}]
     return {"num_boxes": count, "features": encoded}, objects, size

@@ -1,6 +1,5 @@
 """GQA's question files and scene graphs."""
 
-from scenemill.io.files import replacing
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Raw, Struct, field
 
+from scenemill.io.files import replacing
 from scenemill.schema.errors import Reject
 from scenemill.schema.graph import GraphSource, SceneGraph
 from scenemill.schema.question import Choices, GqaStep, Question
@@ -141,7 +141,13 @@ BARE_QUESTIONS = JsonFormat("GQA questions", "object", _parse_bare_question)
 GRAPHS = JsonFormat("GQA scene graphs", "object", _parse_graph)
 
 
-def build_graph(raw: RawGraph, header: Header | None, ledger: Ledger, source: GraphSource = "gqa", verbatim: bool = False) -> SceneGraph:
+def build_graph(
+    raw: RawGraph,
+    header: Header | None,
+    ledger: Ledger,
+    source: GraphSource = "gqa",
+    verbatim: bool = False,
+) -> SceneGraph:
     """Objects come in the order of their boxes: JSON's keys have none, and ids mean nothing."""
     declared = (raw.width, raw.height) if raw.width and raw.height else None
     builder = GraphBuilder(source, raw.image_id, declared, header, ledger, verbatim=verbatim)

@@ -1,10 +1,7 @@
 """Answers in the layout that GQA's test server takes."""
 
-from collections.abc import Iterator
-from scenemill.sources.json_spans import opening_shape
-from scenemill.sources.lines import stream_lines
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import msgspec
@@ -12,6 +9,8 @@ from msgspec import Raw, Struct
 
 from scenemill.schema.errors import InputError
 from scenemill.sources.json_records import Id, JsonFormat
+from scenemill.sources.json_spans import opening_shape
+from scenemill.sources.lines import stream_lines
 
 
 class Prediction(Struct, rename="camel", gc=False):

@@ -1,48 +1,40 @@
 """The scene store: HDF5 shards for reading by image id, and the same boxes in Parquet."""
 
-from msgspec.structs import replace
-from scenemill.schema.image import SourceImage
-from scenemill.store.provenance import Provenance, SceneLayout, describe_origin, upgraded
-from scenemill.store.verification import require_intact
 import os
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import replace
 
 from scenemill.display.tables import html_table
-from scenemill.io.files import read_json, write_json
+from scenemill.io.files import read_json
 from scenemill.io.paths import as_path
 from scenemill.schema.errors import InputError
-from scenemill.schema.regions import BOXES, CLASS_IDS, DETECTIONS, FEATURES, Arrays, Regions
-from scenemill.schema.scene import Scene, SceneKind
+from scenemill.schema.image import SourceImage
+from scenemill.schema.regions import BOXES, CLASS_IDS, DETECTIONS, FEATURES, Regions
+from scenemill.schema.scene import Scene
 from scenemill.schema.vocabulary import Vocabulary
-from scenemill.store.dataset import MANIFEST, Dataset, Figures
+from scenemill.store.dataset import MANIFEST, Dataset
+from scenemill.store.provenance import Provenance, SceneLayout, describe_origin, upgraded
 from scenemill.store.scenes.hdf5 import (
     RELATIONS,
     SCORES,
     VECTORS,
     SceneShard,
-    join,
-    write_shard,
 )
-from scenemill.store.scenes.parquet import TABULATED, box_table, box_writer, write_boxes
 from scenemill.store.scenes.symbols import (
     TOP_COLUMNS,
     TOP_VALUES,
     dense_form,
     label_names,
     likeliest,
-    top_form,
 )
-from scenemill.store.shards import ShardWriter, sorted_by_unique_key
 from scenemill.store.tables import IMAGES, VOCABULARY
+from scenemill.store.verification import require_intact
 
 HDF5 = "hdf5"
 PARQUET = "parquet"

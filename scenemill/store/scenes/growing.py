@@ -54,7 +54,9 @@ class GrowingStore:
         self.shards = finished_in(folder)
         self._taken = {shard.number for shard in self.shards}
         sealed = Dataset.open(folder).manifest.files if (folder / MANIFEST).is_file() else {}
-        gone = [each for each in StoredShard.all_in(folder, sealed) if each.number not in self._taken]
+        gone = [
+            each for each in StoredShard.all_in(folder, sealed) if each.number not in self._taken
+        ]
         held = {key for shard in self.shards for key in shard.scene_ids()} if gone else set()
         for shard in gone:
             ids = shard.remembered_ids()

@@ -1,6 +1,5 @@
 """One HDF5 shard of a scene store: every image's boxes end to end, uncompressed."""
 
-from scenemill.io.files import sha256
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -11,6 +10,7 @@ from typing import Any, NamedTuple
 import h5py
 import numpy as np
 
+from scenemill.io.files import sha256
 from scenemill.io.paths import local
 from scenemill.schema.errors import InputError
 from scenemill.schema.regions import BOXES, Arrays, Regions

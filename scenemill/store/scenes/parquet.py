@@ -1,12 +1,12 @@
 """Scenes as a table with a row for each box, for Parquet."""
 
-from scenemill.io.paths import local
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from scenemill.io.paths import local
 from scenemill.schema.regions import (
     ATTRIBUTE_IDS,
     ATTRIBUTE_SCORES,

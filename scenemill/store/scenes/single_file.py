@@ -7,7 +7,6 @@ from itertools import batched
 from pathlib import Path
 
 import h5py
-import msgspec
 import numpy as np
 
 from scenemill.schema.regions import BOXES, DETECTIONS, FEATURES, Arrays, Regions

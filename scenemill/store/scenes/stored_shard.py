@@ -38,7 +38,12 @@ class StoredShard:
         for name in map(PurePosixPath, filter(is_shard_file, files)):
             found.setdefault(name.stem, {})[str(name.parent)] = files[str(name)]
         shards = (
-            cls(folder, name, {t: f.sha256 for t, f in own.items()}, sum(f.size for f in own.values()))
+            cls(
+                folder,
+                name,
+                {t: f.sha256 for t, f in own.items()},
+                sum(f.size for f in own.values()),
+            )
             for name, own in found.items()
         )
         return sorted(shards, key=lambda shard: shard.number)

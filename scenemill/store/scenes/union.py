@@ -52,8 +52,9 @@ class Union:
             held |= _same_scenes(shard, holder := self._scenes[keys[0]], keys)
             if (changed := {*keys} - held) and not self._force:
                 raise InputError(
-                    f"{shard.folder}: its scene {min(changed)!r} is not the one in {holder.folder}; "
-                    "give the images other ids, or force the later one to replace the other"
+                    f"{shard.folder}: its scene {min(changed)!r} is not the one in "
+                    f"{holder.folder}; give the images other ids, "
+                    "or force the later one to replace the other"
                 )
         return held
 

@@ -1,53 +1,35 @@
 """Writes a scene store: its description, and its shards."""
 
-import os
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from functools import cached_property
-from itertools import islice
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
+import msgspec
 import numpy as np
-from msgspec import Struct
-from msgspec.structs import asdict
 
-from scenemill.display.tables import html_table
 from scenemill.io.files import read_json, write_json
-from scenemill.io.paths import as_path
-from scenemill.schema.errors import InputError
-from scenemill.schema.regions import BOXES, CLASS_IDS, DETECTIONS, FEATURES, Arrays, Regions
+from scenemill.schema.errors import InputError, Reject
+from scenemill.schema.image import SourceImage
+from scenemill.schema.regions import BOXES, FEATURES, Arrays, Regions
 from scenemill.schema.scene import Scene, SceneKind
 from scenemill.schema.vocabulary import Vocabulary
-from scenemill.store.dataset import MANIFEST, Dataset, Figures
+from scenemill.store.dataset import Figures
+from scenemill.store.provenance import Provenance, SceneLayout
+from scenemill.store.scenes import HDF5, LABELLED, LAYOUT, PARQUET
 from scenemill.store.scenes.hdf5 import (
     RELATIONS,
     SCORES,
     VECTORS,
-    SceneShard,
     join,
     write_shard,
 )
 from scenemill.store.scenes.parquet import TABULATED, box_table, box_writer, write_boxes
 from scenemill.store.scenes.symbols import (
-    TOP_COLUMNS,
-    TOP_VALUES,
-    dense_form,
-    label_names,
     likeliest,
     top_form,
 )
-from scenemill.store.shards import ShardWriter, sorted_by_unique_key
-from scenemill.store.tables import VOCABULARY
-
-from contextlib import suppress
-import msgspec
-from scenemill.store.provenance import Provenance, SceneLayout
-from scenemill.store.scenes import HDF5, LABELLED, LAYOUT, PARQUET
-from scenemill.store.shards import finished_shards
-from scenemill.schema.image import SourceImage
-from scenemill.schema.errors import Reject
-from scenemill.store.tables import IMAGES
+from scenemill.store.shards import ShardWriter, finished_shards, sorted_by_unique_key
+from scenemill.store.tables import IMAGES, VOCABULARY
 
 
 def describe_store(

@@ -2,7 +2,7 @@ import pytest
 import torch
 from detectron2.layers import FrozenBatchNorm2d
 
-from scenemill.featurize.detector.folder import SETTINGS
+from scenemill.featurize.detector.folder import SETTINGS, TRAINED_IMAGES
 from scenemill.featurize.detector.modeling.folding import freeze_norms
 from scenemill.featurize.detector.modeling.rcnn import Detector
 from scenemill.featurize.detector.modeling.resnet import build_resnet
@@ -10,7 +10,6 @@ from scenemill.featurize.detector.modeling.weights import save_detector
 from scenemill.featurize.detector.settings import Architecture
 from scenemill.io.files import write_json
 from scenemill.schema.vocabulary import NULL, UNKNOWN, Labels, Vocabulary
-from scenemill.featurize.detector.folder import TRAINED_IMAGES
 
 
 def labels(*names):

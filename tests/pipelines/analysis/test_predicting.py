@@ -1,4 +1,3 @@
-from scenemill.pipelines.extraction import extract
 import json
 import shutil
 from dataclasses import replace
@@ -9,6 +8,7 @@ import pytest
 from scenemill.pipelines.analysis import predicting
 from scenemill.pipelines.analysis.predicting import predict_file
 from scenemill.pipelines.analysis.trained_run import TrainedRun
+from scenemill.pipelines.extraction import extract
 from scenemill.pipelines.run.scheduler import Runner
 from scenemill.recipe import load_recipe
 from scenemill.schema.errors import InputError
@@ -73,7 +73,9 @@ def test_a_null_in_a_field_that_is_not_used_changes_nothing(run, testdev, predic
 def test_the_runs_own_store_serves_beside_another(run, trained_run, testdev, predictions, tmp_path):
     key, fine = next(iter(testdev.items()))
     shutil.copy(trained_run.sample / f"gqa/images/{fine['imageId']}.jpg", tmp_path / "new.jpg")
-    extract(tmp_path / "new.jpg", run.output("detector").folder, tmp_path / "more", run.recipe.scenes)
+    extract(
+        tmp_path / "new.jpg", run.output("detector").folder, tmp_path / "more", run.recipe.scenes
+    )
     both = replace(run, scenes=tmp_path / "more")
     figures, answers = predict(both, tmp_path, testdev | {"x": fine | {"imageId": "new"}})
     assert answers == predictions | {"x": predictions[key]}

@@ -15,8 +15,7 @@ from scenemill.schema.errors import InputError
 from scenemill.schema.scene import Scene
 from scenemill.schema.vocabulary import NULL, UNKNOWN, Labels, Vocabulary
 from scenemill.store.dataset import Dataset
-from scenemill.store.scenes.writing import describe_store
-from scenemill.store.scenes.writing import write_scenes
+from scenemill.store.scenes.writing import describe_store, write_scenes
 from scenemill.store.shards import ShardWriter
 
 MARKUP = "<script>a()</script>"

@@ -36,7 +36,9 @@ def broken_link(path):
     path.symlink_to("nowhere")
 
 
-OTHERS = [(name, text, "skipped") for name in ("{}.txt", "{}.HEIC", "{}", "._{}.jpg", ".git/{}.npz")]
+OTHERS = [
+    (name, text, "skipped") for name in ("{}.txt", "{}.HEIC", "{}", "._{}.jpg", ".git/{}.npz")
+]
 FILES = {
     "extract": [
         *((f"{{}}.{end}", draw, "used") for end in ("jpg", "PNG", "tif", "gif", "jfif", "webp")),
@@ -64,11 +66,19 @@ def test_the_terminal_accounts_for_every_file(tmp_path_factory, command, data, p
             (path := root / "files" / name.format(number)).parent.mkdir(parents=True, exist_ok=True)
             write(path)
             expected[fate] += 1
-    source = shutil.make_archive(root / "all", packing, root / "files") if packing else root / "files"
+    source = (
+        shutil.make_archive(root / "all", packing, root / "files") if packing else root / "files"
+    )
     options = ["--max-reject-share", "1"]
     if command == "extract":
-        options = ["--detector", make_detector(root / "detector"), f"--set=min_boxes={BY_TWO.min_boxes}"]
-    result = CliRunner().invoke(app, list(map(str, [command, source, "--out", root / "s", *options])))
+        options = [
+            "--detector",
+            make_detector(root / "detector"),
+            f"--set=min_boxes={BY_TWO.min_boxes}",
+        ]
+    result = CliRunner().invoke(
+        app, list(map(str, [command, source, "--out", root / "s", *options]))
+    )
     assert result.exit_code == 0, result.exception
     shown = dict(re.findall(r"^ +(used|rejected|skipped) +(\d+) *$", result.stdout, re.MULTILINE))
     assert {fate: int(count) for fate, count in shown.items()} == expected

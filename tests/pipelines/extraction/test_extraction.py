@@ -1,31 +1,23 @@
 """The Python call, the Beam transform and the command, with an untrained detector."""
 
-from collections import Counter
-from small_detector import BY_TWO, SMALL
-from scenemill.sources.image_list import ImageList
 import json
 import os
 import shutil
 import subprocess
 import sys
+from collections import Counter
 
 import apache_beam as beam
 import numpy as np
 import pytest
-import torch
 from apache_beam.testing.util import assert_that, equal_to
 from PIL import Image
+from small_detector import BY_TWO, SMALL
 
 from scenemill.featurize.detector.folder import SETTINGS, trained_images
 from scenemill.featurize.detector.inference.extractor import Extractor
 from scenemill.featurize.detector.inference.writing import extract_shards
-from scenemill.featurize.detector.modeling.rcnn import Detector
-from scenemill.featurize.detector.modeling.resnet import build_resnet
-from scenemill.featurize.detector.modeling.weights import save_detector
-from scenemill.featurize.detector.settings import Architecture, SceneSettings
 from scenemill.featurize.ready.folder import open_detector
-from scenemill.featurize.vocabulary import build_vocabulary
-from scenemill.featurize.vocabulary.settings import VocabularySettings
 from scenemill.io.files import write_json
 from scenemill.pipelines.engine.execution import Execution
 from scenemill.pipelines.extraction import ExtractScenes, extract
@@ -35,8 +27,8 @@ from scenemill.recipe import dump_recipe
 from scenemill.schema.errors import InputError, Reject
 from scenemill.schema.image import ImageFile
 from scenemill.sources.image_files import find_images
+from scenemill.sources.image_list import ImageList
 from scenemill.store.scenes import SceneStore
-from scenemill.featurize.detector.folder import TRAINED_IMAGES
 
 
 @pytest.fixture
@@ -65,7 +57,9 @@ def test_a_folder_a_zip_and_the_transform_give_the_extractors_scenes(images, det
     assert expected[-1] == ("empty", "empty image file")
     for index, source in enumerate([images, shutil.make_archive(tmp_path / "all", "zip", images)]):
         figures = extract(source, detector, tmp_path / str(index), BY_TWO).manifest.figures
-        assert figures.items() >= {"scenes": 6, "boxes": 18, "vector size": 7, "rejected": 1}.items()
+        assert (
+            figures.items() >= {"scenes": 6, "boxes": 18, "vector size": 7, "rejected": 1}.items()
+        )
         assert stored(tmp_path / str(index)) == expected[:-1]
     with beam.Pipeline("FnApiRunner") as pipeline:
         paths = pipeline | beam.Create([file.path for file in files])
@@ -129,7 +123,9 @@ def test_workers_follow_the_gpus(flags, gpus, workers, together, detector, tmp_p
     monkeypatch.setattr("scenemill.featurize.device.gpu_count", lambda: gpus)
     key = ExtractorKey.of(open_detector(detector), BY_TWO)
     files = ImageList((ImageFile(str(number), f"{number}.jpg") for number in range(290)), Counter())
-    shards = split_images(key, files, files.rows, map(str, range(999)), tmp_path / "store", Execution(4, flags))
+    shards = split_images(
+        key, files, files.rows, map(str, range(999)), tmp_path / "store", Execution(4, flags)
+    )
     assert (len(shards.tasks), shards.workers, shards.together) == (145, workers, together)
 
 

@@ -100,7 +100,9 @@ def test_an_addition_does_not_drop_a_damaged_shard(extract, photos):
 
 
 @pytest.mark.parametrize("job", ["add", "replace", "merge"])
-def test_a_stop_at_any_write_leaves_the_old_store_whole(extract, photos, tmp_path, monkeypatch, job):
+def test_a_stop_at_any_write_leaves_the_old_store_whole(
+    extract, photos, tmp_path, monkeypatch, job
+):
     old = extract(sorted(photos.iterdir())[:4], "old")
     for path in sorted(photos.iterdir())[7:]:
         path.unlink()
@@ -147,7 +149,9 @@ def test_merge_refuses_what_does_not_belong_together(extract, photos, tmp_path):
     store, other = extract(photos, "store").folder, make_detector(tmp_path / "other", seed=1)
     cases = {
         "differ in the detector": extract(photos / "a.png", "1", detector=other),
-        "differ in max_boxes": extract(photos / "a.png", "2", settings=dict(BY_TWO) | {"max_boxes": 4}),
+        "differ in max_boxes": extract(
+            photos / "a.png", "2", settings=dict(BY_TWO) | {"max_boxes": 4}
+        ),
         "scene 'a' is not the one in": extract(draw(tmp_path / "a.png", seed=1), "3"),
     }
     for cause, unlike in cases.items():
@@ -161,7 +165,9 @@ def test_merge_refuses_what_does_not_belong_together(extract, photos, tmp_path):
 def test_the_commands_with_ids_from_paths(scenemill, detector, tmp_path):
     for name in ("one/1.png", "one/2.png", "two/1.png"):
         draw(tmp_path / "frames" / name)
-    (tmp_path / "frames/list.txt").write_bytes(b"\xef\xbb\xbfone/2.png\r\n\r\n./one/2.png\r\ngone.png")
+    (tmp_path / "frames/list.txt").write_bytes(
+        b"\xef\xbb\xbfone/2.png\r\n\r\n./one/2.png\r\ngone.png"
+    )
     command = ["extract", "--detector", detector, "--json"]
     assert "--ids path" in scenemill(*command, "frames", "--out", "a", cwd=tmp_path, fails=True)
     scenemill(*command, "frames", "--ids", "path", "--part", "0/1", "--out", "a", cwd=tmp_path)

@@ -1,7 +1,5 @@
 """The Beam transforms, in pipelines of a user's own."""
 
-from scenemill.recipe import Recipe
-from scenemill.sources.settings import DataSettings
 import gzip
 import json
 
@@ -15,8 +13,10 @@ from small_detector import BY_TWO, assert_same_scenes, draw, make_detector
 import scenemill as sm
 from scenemill.pipelines.run.folder import verify_folder
 from scenemill.pipelines.run.scheduler import Runner
+from scenemill.recipe import Recipe
 from scenemill.sources.discovery import find_visual_genome
 from scenemill.sources.gqa import read_questions
+from scenemill.sources.settings import DataSettings
 
 
 @pytest.fixture
@@ -39,10 +39,12 @@ def test_from_paths_to_a_store_and_on_to_another(paths, detector, tmp_path, chan
     plain = sm.extract(paths, tmp_path / "plain", detector=detector, settings=settings)
     for some in (paths[:3], paths[2:]):
         counters = run(
-            lambda p, some=some: p
-            | beam.Create(some)
-            | sm.ExtractScenes(detector, settings)
-            | sm.WriteScenes(tmp_path / "own")
+            lambda p, some=some: (
+                p
+                | beam.Create(some)
+                | sm.ExtractScenes(detector, settings)
+                | sm.WriteScenes(tmp_path / "own")
+            )
         )
     assert counters == {"scenes": 3, "scenes rejected": 1}
     run(lambda p: p | sm.ReadScenes(tmp_path / "own") | sm.WriteScenes(tmp_path / "copy"))
@@ -101,11 +103,18 @@ def test_questions_are_read_and_parsed_with_their_rejects(gqa, trained_run, tmp_
         assert_that(questions, equal_to([*read_questions(plain), *read_questions(packed)]))
         _ = questions | sm.ParseQuestions(trained_run.folder / "outputs/parser")
 
-    assert run(build) == {"questions": 5, "questions rejected": 1, "parsed": 5, "parsed rejected": 1}
+    assert run(build) == {
+        "questions": 5,
+        "questions rejected": 1,
+        "parsed": 5,
+        "parsed rejected": 1,
+    }
 
 
 def test_graphs_are_those_of_the_ingest_stage(trained_run, tmp_path):
-    genome = find_visual_genome(trained_run.sample / "visual-genome").model_copy(update={"images": ()})
+    genome = find_visual_genome(trained_run.sample / "visual-genome").model_copy(
+        update={"images": ()}
+    )
     recipe = Recipe(data=DataSettings(visual_genome=genome))
     [state] = Runner(recipe, tmp_path / "run").run(until="ingest")
     graphs = list(state.output.records("graphs/visual-genome", sm.SceneGraph))
@@ -120,8 +129,14 @@ def test_lemmatize_takes_graphs_and_names(gqa):
     gqa.write("train_sceneGraphs.json", {"1": graph})
 
     def build(pipeline):
-        graphs = pipeline | sm.ReadSceneGraphs(gqa.folder / "train_sceneGraphs.json") | sm.Lemmatize()
-        first = graphs | sm.DropRejects() | beam.Map(lambda g: (g.objects[0].name, g.objects[0].attributes))
+        graphs = (
+            pipeline | sm.ReadSceneGraphs(gqa.folder / "train_sceneGraphs.json") | sm.Lemmatize()
+        )
+        first = (
+            graphs
+            | sm.DropRejects()
+            | beam.Map(lambda g: (g.objects[0].name, g.objects[0].attributes))
+        )
         assert_that(first, equal_to([("car", ["shiny", "red"])]), "graphs")
         names = pipeline | beam.Create(["the shelves"]) | "names" >> sm.Lemmatize()
         assert_that(names, equal_to(["shelf"]), "words")

@@ -35,7 +35,9 @@ def test_other_number_types_are_read_as_they_are(tmp_path, lists, floats):
     other = {name: row[name].astype(floats) for name in ("features", "class_scores")}
     other |= {"classes": row["classes"].astype("i4"), "width": "640.0"}
     other["boxes"] = row["boxes"].astype("i8" if floats == "f2" else "f8")
-    scene = imported(write_tsv(tmp_path / "f.tsv", [row | other]), tmp_path / "s", vocabulary=lists)["1"]
+    scene = imported(
+        write_tsv(tmp_path / "f.tsv", [row | other]), tmp_path / "s", vocabulary=lists
+    )["1"]
     np.testing.assert_array_equal(scene.features, other["features"], strict=True)
     np.testing.assert_array_equal(scene.boxes, row["boxes"])
     np.testing.assert_array_equal(scene.likeliest["class_ids"], row["classes"])
@@ -74,7 +76,9 @@ def test_a_list_that_names_the_background_shifts_nothing(tmp_path, lists):
     source = write_tsv(tmp_path / "f.tsv", [image("1", 3) | {"classes": np.array([1, 0, 1])}])
     assert "--vocabulary" in figures_of(source, tmp_path / "plain")["labels"]
     (lists / "objects_vocab.txt").write_text("__background__\ncat\ndog\nbag")
-    assert figures_of(source, tmp_path / "store", vocabulary=lists)["commonest labels"] == "dog, cat"
+    assert (
+        figures_of(source, tmp_path / "store", vocabulary=lists)["commonest labels"] == "dog, cat"
+    )
     with h5py.File(write_source(tmp_path / "cco", "cco") / "sgg.h5", "r+") as file:
         file["all_scores"] = np.pad(file.pop("all_scores"), ((0, 0), (0, 0), (1, 0)))
     with pytest.raises(InputError, match="have 4 columns, but"):
@@ -85,7 +89,9 @@ def test_each_index_keeps_its_own_files(tmp_path):
     for name, scale in {"a": 1, "b": 2}.items():
         folder = write_source(tmp_path / name, "gqa")
         index = json.loads((folder / "gqa_objects_info.json").read_text())
-        (folder / "gqa_objects_info.json").write_text(json.dumps({name + k: v for k, v in index.items()}))
+        (folder / "gqa_objects_info.json").write_text(
+            json.dumps({name + k: v for k, v in index.items()})
+        )
         for path in folder.glob("*.h5"):
             with h5py.File(path, "r+") as file:
                 file["features"][:] *= scale
@@ -125,7 +131,9 @@ def test_a_source_is_known_by_its_content(tmp_path):
         imported(path, tmp_path / "store")
 
 
-@pytest.mark.parametrize("layout", ["lxmert", "bottom-up", "npz", "mcan", "openvqa", "oscar", "gqa"])
+@pytest.mark.parametrize(
+    "layout", ["lxmert", "bottom-up", "npz", "mcan", "openvqa", "oscar", "gqa"]
+)
 def test_an_export_comes_back_whatever_its_ids(tmp_path, layout):
     rows = [image("Screenshot at 9.41\u202fAM", 6), image("clip/1", 2)]
     imported(write_tsv(tmp_path / "f.tsv", rows, "bottom-up"), tmp_path / "store")
@@ -155,7 +163,9 @@ def test_oscar_gets_placed_features_labels_and_offsets(tmp_path, lists):
 
     row, shares = IMAGES[1], IMAGES[1]["boxes"][0] / ([640, 481] * 2)
     placed = np.frombuffer(base64.b64decode(second_row("feature")["features"]), np.float32)
-    np.testing.assert_allclose(placed, [*row["features"][0], *shares, *(shares[2:] - shares[:2])], 1e-5)
+    np.testing.assert_allclose(
+        placed, [*row["features"][0], *shares, *(shares[2:] - shares[:2])], 1e-5
+    )
     assert (second_row("label")[0]["class"],) == store["007"].labels
     back = imported(out, tmp_path / "back", vocabulary=lists)
     for key, scene in store.items():
@@ -173,13 +183,23 @@ def test_vinvls_other_files(tmp_path, form):
     for row in IMAGES:
         shares = row["boxes"] / ([row["width"], row["height"]] * 2)
         placed = np.hstack([row["features"], shares, shares[:, 2:] - shares[:, :2]])
-        objects = [{"class": "Cup", "conf": 0.5, "rect": box, "attributes": ["red"]} for box in row["boxes"].tolist()]
+        objects = [
+            {"class": "Cup", "conf": 0.5, "rect": box, "attributes": ["red"]}
+            for box in row["boxes"].tolist()
+        ]
         if form == "download":
             lines["features"].append(f"{row['id']}\t{row['count']}\t{encoded(placed)}")
             value = {"image_h": row["height"], "image_w": row["width"], "objects": objects}
         else:
-            lines["hw"].append(f"{row['id']}\t{json.dumps([{'height': row['height'], 'width': 640}])}")
-            value = {"objects": [o | {"feature": encoded(f)} for o, f in zip(objects, row["features"], strict=True)]}
+            lines["hw"].append(
+                f"{row['id']}\t{json.dumps([{'height': row['height'], 'width': 640}])}"
+            )
+            value = {
+                "objects": [
+                    o | {"feature": encoded(f)}
+                    for o, f in zip(objects, row["features"], strict=True)
+                ]
+            }
         lines["predictions"].insert(0, f"{row['id']}\t{json.dumps(value)}")
     (tmp_path / "vinvl").mkdir()
     for name in filter(lines.get, lines):
@@ -194,7 +214,9 @@ def test_an_export_keeps_ids_within_the_lists_and_says_what_it_lacks(tmp_path, l
     folder = write_source(tmp_path / "source", "cco")
     with h5py.File(folder / "sgg.h5", "r+") as file:  # with the reserved columns, UNKNOWN likeliest
         scores = file.pop("all_scores")[:]
-        file["all_scores"] = np.concatenate([scores / 4, np.zeros_like(scores[..., :2]) + np.float32([0, 0.75])], 2)
+        file["all_scores"] = np.concatenate(
+            [scores / 4, np.zeros_like(scores[..., :2]) + np.float32([0, 0.75])], 2
+        )
     imported(folder, tmp_path / "store", vocabulary=lists, top_k=4)
     figures = export_store(tmp_path / "store", "lxmert", tmp_path / "out.tsv")
     assert "symbolic vectors" in figures["features"] and "likeliest labels" in figures["not_kept"]

@@ -88,4 +88,6 @@ def test_init_names_the_flag_for_labels_and_ties_need_them(gqa, scenemill, tmp_p
     )
     assert load_recipe(tmp_path / "r.toml").reasoner.tie_to_labels is False
     with pytest.raises(InputError, match="visual scenes have no labels to tie to"):
-        Runner(load_recipe(tmp_path / "r.toml", ["reasoner.tie_to_labels=true"]), tmp_path / "run").run()
+        Runner(
+            load_recipe(tmp_path / "r.toml", ["reasoner.tie_to_labels=true"]), tmp_path / "run"
+        ).run()

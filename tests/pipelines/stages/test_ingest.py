@@ -1,13 +1,11 @@
-import numpy as np
-from PIL import Image, ImageOps
-from scenemill.schema.graph import SceneGraph
-from scenemill.pipelines.run.scheduler import Runner
 import json
 import re
 import shutil
 import zipfile
 
+import numpy as np
 import pytest
+from PIL import Image, ImageOps
 
 from scenemill.pipelines.engine.execution import Execution
 from scenemill.pipelines.run.scheduler import Runner
@@ -171,7 +169,9 @@ def ingested(recipe, folder):
 
 def test_the_ids_of_a_held_out_list_are_counted(gqa, tmp_path):
     (tmp_path / "held.txt").write_text("1.jpg\n2\nelsewhere")
-    figures = ingested(gqa.recipe({"held_out": tmp_path / "held.txt"}), tmp_path / "run").manifest.figures
+    figures = ingested(
+        gqa.recipe({"held_out": tmp_path / "held.txt"}), tmp_path / "run"
+    ).manifest.figures
     assert (figures["listed as held out"], figures["of those found"]) == (3, 2)
 
 

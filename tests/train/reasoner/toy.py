@@ -14,8 +14,7 @@ from scenemill.schema.vocabulary import Ontology
 from scenemill.store.dataset import Dataset
 from scenemill.store.examples import Examples
 from scenemill.store.scenes import SceneStore
-from scenemill.store.scenes.writing import describe_store
-from scenemill.store.scenes.writing import write_scenes
+from scenemill.store.scenes.writing import describe_store, write_scenes
 from scenemill.store.shards import ShardWriter
 from scenemill.train.reasoner.concepts.encoding import Encoder
 from scenemill.train.reasoner.concepts.tabulate import build_table, tally
