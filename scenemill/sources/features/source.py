@@ -55,7 +55,7 @@ class FeatureSource:
     @cached_property
     def stored_files(self) -> list[Path]:
         """The files on disk, an archive once for all its members. A broken link has none."""
-        found = {}
+        found: dict[Path, None] = {}
         for path in self.files:
             with suppress(InputError):
                 found[container(path)] = None
