@@ -15,8 +15,8 @@ from typing import Annotated, Any
 import typer
 from measuring import processor, report
 
-from scenemill.cli.init import PRESETS
 from scenemill.cli.output import JsonFlag
+from scenemill.configs import PRESETS
 from scenemill.pipelines.run.scheduler import Runner
 from scenemill.recipe import load_recipe, with_values
 from scenemill.schema.graph import SceneGraph

@@ -27,6 +27,7 @@ from scenemill.store.scenes import SceneStore
 from scenemill.train.loop import Training, fit
 from scenemill.train.reasoner.bank import Batch, SceneBank
 from scenemill.train.reasoner.models import Model, build_model
+from scenemill.train.reasoner.phases import Phase
 from scenemill.train.reasoner.settings import ReasonerSettings
 from scenemill.train.reasoner.shard_folder import read_concept_table
 from scenemill.train.reasoner.training import answer_loss, count_right, training_of
@@ -70,7 +71,8 @@ def main(
         reasoner = build_model(read_concept_table(shards, store), settings, store.layout)
         reasoner.start_from_words()
         bank = SceneBank(store, examples.scenes, device, 0 if stream else None)
-        training = training_of(reasoner.to(device), examples, examples, bank, epochs=1)
+        epoch = Phase("timed", np.ones(len(examples), bool), epochs=1)
+        training = training_of(reasoner.to(device), examples, examples, bank, epoch)
         ours = time_ours(reasoner, training, examples, bank, steps, scratch / "state")
         plain = time_plain(reasoner, training, examples, bank, plain_questions)
     result = compare(ours[0], plain[0]) | {

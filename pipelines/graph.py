@@ -138,7 +138,7 @@ _WORK = (
         "reasoner",
         version=1,
         inputs={"shards": ALL, "scenes": ALL},
-        settings=("reasoner",),
+        settings=("reasoner", "trains_on_val"),
         needed=_reasons,
         checks=(checks.label_ties, checks.word_vector_source),
         spoiled=faults.reasoner,

@@ -148,6 +148,7 @@ class Run:
         """Answers a question, or each of a list, about a file or a PIL image.
 
         An `Explanation` has the `answer`, the `program`, and the `steps` with their best boxes.
+        If the question cannot be answered, `answer` is None and `declined` says why.
         Raises InputError for an image or a question that cannot be read.
         """
         with tempfile.TemporaryDirectory() as folder:

@@ -4,7 +4,7 @@ import os
 import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import tomli_w
 from pydantic import BaseModel, model_validator
@@ -58,6 +58,12 @@ class Recipe(Settings):
         return "val" if gqa.val else None
 
     @property
+    def trains_on_val(self) -> Literal[True] | None:
+        """Whether the reasoner learns from val. It never does where val is the scored split."""
+        wanted = self.reasoner.train_on_val and self.data.gqa and self.data.gqa.val
+        return True if wanted and self.scored_split != "val" else None
+
+    @property
     def imports(self) -> bool:
         """Whether the scenes are ready-made features."""
         return self.scenes.kind != "gold" and self.data.features is not None
@@ -96,13 +102,18 @@ def overridden[T: Settings](settings: T, overrides: Sequence[str], section: str 
 def with_values(recipe: Recipe, changes: Mapping[str, Any]) -> Recipe:
     """After changes from Python, whose keys may be dotted and whose values may be sections."""
     values = recipe.model_dump(exclude_unset=True)
-    pending = list(changes.items())
-    for key, value in pending:
-        if isinstance(value, Mapping):
-            pending += [(f"{key}.{name}", each) for name, each in value.items()]
-        else:
-            _set(key, value, values)
+    for key, value in dotted(changes).items():
+        _set(key, value, values)
     return _anchored(Recipe.checked(values, "settings"), Path())
+
+
+def dotted(section: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Flattens nested sections to keys such as `reasoner.seed`."""
+    flat: dict[str, Any] = {}
+    for key, value in section.items():
+        is_section = isinstance(value, Mapping)
+        flat |= dotted(value, f"{prefix}{key}.") if is_section else {prefix + key: value}
+    return flat
 
 
 def dump_recipe(recipe: Recipe, defaults: bool = True) -> str:

@@ -1,5 +1,6 @@
 """Settings of the vocabulary and of word vectors."""
 
+from pathlib import Path
 from typing import Self
 
 from pydantic import Field, model_validator
@@ -7,6 +8,8 @@ from pydantic import Field, model_validator
 from scenemill.io.fields import PathField
 from scenemill.schema.graph import GraphSource
 from scenemill.schema.settings import Settings
+
+TEXT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 class VocabularySettings(Settings):
@@ -22,10 +25,16 @@ class VocabularySettings(Settings):
 
 
 class WordVectorSettings(Settings):
-    """Where concepts' first vectors come from. With neither source they are pseudo-random."""
+    """Where concepts' first vectors come from. With no source they are pseudo-random."""
 
     glove: PathField | None = None  # a text file, or a zip of some
     spacy_model: str | None = None  # one with vectors, such as en_core_web_lg
+    text_model: str | None = None  # a sentence encoder on the hub, if neither of those is named
+
+    @property
+    def source(self) -> Path | str | None:
+        """The one that is used."""
+        return self.glove or self.spacy_model or self.text_model or None
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

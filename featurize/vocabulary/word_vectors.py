@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from scenemill.featurize.vocabulary.settings import WordVectorSettings
+from scenemill.featurize.vocabulary.text_model import fetch_text_model, text_directions
 from scenemill.schema.errors import InputError
 from scenemill.sources.checksums import Checksums
 from scenemill.sources.glove import read_glove
@@ -46,6 +47,9 @@ def source_checksum(settings: WordVectorSettings, memory: Checksums | None = Non
     if settings.spacy_model:
         table = np.ascontiguousarray(_spacy_vocab(settings.spacy_model).vectors.data)
         return hashlib.sha256(table.data).hexdigest()
+    if settings.text_model:
+        weights = fetch_text_model(settings.text_model)
+        return (memory or Checksums()).of_paths([weights])[weights]
     return ""
 
 
@@ -54,6 +58,10 @@ def _look_up(wanted: set[str], settings: WordVectorSettings, size: int) -> dict[
         return read_glove(settings.glove, wanted, size)
     if settings.spacy_model:
         return _spacy_vectors(settings.spacy_model, wanted, size)
+    if settings.text_model:
+        words = sorted(wanted)
+        vectors = text_directions(settings.text_model, words, size) * GLOVE_DEVIATION * size**0.5
+        return dict(zip(words, vectors, strict=True))
     return {}
 
 

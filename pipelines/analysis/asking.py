@@ -5,14 +5,18 @@ from pathlib import Path
 
 from scenemill.io.files import sha256
 from scenemill.io.paths import Location, as_path
+from scenemill.parse.faithfulness import unfaithful
 from scenemill.parse.seq2graph.words import check_question
 from scenemill.pipelines.analysis.pages import Picture, check_page, write_page
 from scenemill.pipelines.analysis.trained_run import TrainedRun
 from scenemill.schema.errors import InputError, Reject
 from scenemill.schema.image import ImageFile
+from scenemill.schema.program import Program
 from scenemill.schema.scene import Scene
 from scenemill.sources.images import UnreadableImageError, read_header
 from scenemill.train.evaluate.explanation import Explanation, box_labels, explain
+from scenemill.train.reasoner.concepts.unseen import with_unseen
+from scenemill.train.reasoner.presumptions import NameMatcher
 
 
 def ask(
@@ -22,7 +26,7 @@ def ask(
     html: Location | None = None,
     force: bool = False,
 ) -> list[Explanation]:
-    """An explained answer for each question, from the run in the folder `run`.
+    """Answers or declines each question, and says why, from the run in the folder `run`.
 
     With `html`, also writes a page that draws each step on the image. Raises InputError.
     """
@@ -50,7 +54,7 @@ def ask(
             f"{path}: the run {trained.folder} has no detector, so it answers only about "
             "its own images, and has no boxes for this one"
         )
-    explanations = explain_answers(trained, texts, scene, labels)
+    explanations = explain_answers(trained, texts, scene, labels, may_decline=True)
     if page:
         from scenemill.train.cco.calibration import MOST_WEIGHT
 
@@ -60,12 +64,34 @@ def ask(
 
 
 def explain_answers(
-    run: TrainedRun, texts: Sequence[str], scene: Scene, labels: list[str]
+    run: TrainedRun,
+    texts: Sequence[str],
+    scene: Scene,
+    labels: list[str],
+    may_decline: bool = False,
 ) -> list[Explanation]:
     """Parses the texts, and traces them on one scene."""
     parsed = run.parser.parse(texts)
-    traces = run.answerer.trace([each.program for each in parsed], [scene] * len(texts))
-    return [explain(*row, scene, labels) for row in zip(texts, parsed, traces, strict=True)]
+    programs = [each.program for each in parsed]
+    traces = run.answerer.trace(programs, [scene] * len(texts))
+    reasons = _reasons(run, texts, programs, scene) if may_decline else [None] * len(texts)
+    rows = zip(texts, parsed, traces, reasons, strict=True)
+    return [explain(text, own, trace, scene, labels, reason) for text, own, trace, reason in rows]
+
+
+def _reasons(
+    run: TrainedRun, texts: Sequence[str], programs: list[Program], scene: Scene
+) -> list[str | None]:
+    """For each question, why it cannot be answered. Visual vectors do not say what is absent."""
+    matcher = NameMatcher(with_unseen(run.answerer.model.table, programs))
+    reasons = []
+    for text, program in zip(texts, programs, strict=True):
+        reason = unfaithful(text, program, run.parser.lexicon)
+        labelled = run.answerer.layout.kind != "visual"
+        if not reason and labelled and (names := matcher.unmatched(program, scene.vectors)):
+            reason = f"no box matches {' or '.join(map(repr, names))}"
+        reasons.append(reason)
+    return reasons
 
 
 def _detected(run: TrainedRun, file: ImageFile) -> tuple[Scene, list[str]]:

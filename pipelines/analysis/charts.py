@@ -13,7 +13,7 @@ from matplotlib.ticker import NullFormatter, StrMethodFormatter
 from scenemill.pipelines.analysis.drops import SETS, Drop
 from scenemill.pipelines.analysis.pages import data_uri
 from scenemill.train.checkpoint import History
-from scenemill.train.reasoner.traces import Magnitude
+from scenemill.train.reasoner.magnitudes import Magnitude
 
 _BLUE, _ORANGE, _GREEN, _GREY = "#2563c9", "#d9730d", "#1a8655", "#5b6472"
 _STYLE = {
@@ -60,26 +60,28 @@ def training_curve(history: History, score: str) -> str:
 
 def magnitudes(concepts: Sequence[Magnitude]) -> str:
     """Magnitude against frequency, with the extremes named."""
-    with _chart(_WIDE, "training questions that name the concept", "magnitude in query") as axes:
-        axes.scatter([c.uses for c in concepts], [c.magnitude for c in concepts], 14, alpha=0.6)
+    with _chart(_WIDE, "training queries that the concept answers", "magnitude in query") as axes:
+        axes.scatter([c.answered for c in concepts], [c.magnitude for c in concepts], 14, alpha=0.6)
         axes.set_xscale("log")
         ranked = sorted(concepts, key=lambda concept: concept.magnitude)
         for concept in dict.fromkeys(ranked[:_NAMED_CONCEPTS] + ranked[-_NAMED_CONCEPTS:]):
             text = "".join(filter(str.isprintable, concept.concept))[:24]
-            point = concept.uses, concept.magnitude
+            point = concept.answered, concept.magnitude
             axes.annotate(text, point, (4, 2), textcoords="offset points", color=_GREY, size=8)
         return _uri(axes)
 
 
 def accuracy_drops(drops: Sequence[Drop]) -> str:
     """A curve for each set that has questions."""
-    with _chart(_WIDE, "threshold on the weight's logit", "change in accuracy, points") as axes:
-        names = [drop.threshold.replace("inf", "∞") for drop in drops]
+    with _chart(
+        _WIDE, "share of the removable steps that is removed, %", "change in accuracy, points"
+    ) as axes:
+        shares = [drop.removed or 0 for drop in drops]
         for name in SETS:
             if values := [-value for d in drops if (value := d.drop[name]) is not None]:
-                axes.plot(names, values, "o-", markersize=4, label=name)
+                axes.plot(shares, values, "o-", markersize=4, label=name)
         if values := [-d.drop_from_programs for d in drops if d.drop_from_programs is not None]:
-            axes.plot(names, values, "--", color=_GREY, label="all, from the shortened programs")
+            axes.plot(shares, values, "--", color=_GREY, label="all, from the shortened programs")
         axes.legend()
         return _uri(axes)
 

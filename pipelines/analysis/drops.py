@@ -6,7 +6,7 @@ from itertools import chain
 
 from msgspec import Struct
 
-from scenemill.pipelines.analysis.perturbing import THRESHOLDS, Variant
+from scenemill.pipelines.analysis.perturbing import Cut, Variant
 from scenemill.pipelines.analysis.trained_run import TrainedRun
 from scenemill.schema.question import Question
 from scenemill.train.evaluate.shortening import REMOVABLE
@@ -15,7 +15,7 @@ SETS = ("all", "easy", "hard")
 
 
 class Drop(Struct):
-    """One threshold. Shares are in percent, and drops in points below the lowest threshold."""
+    """One cut. Shares are in percent, and drops in points below the unchanged questions."""
 
     threshold: str
     changed: int  # questions
@@ -24,14 +24,15 @@ class Drop(Struct):
     accuracy: dict[str, float | None]  # by set, from the questions' words
     drop: dict[str, float | None]
     drop_from_programs: float | None  # of all, with no generator and no parser in between
+    share: int | None = None  # that the threshold was chosen to remove
 
 
 class DropTally:
     """Adds up batches of perturbed questions."""
 
-    def __init__(self, run: TrainedRun) -> None:
-        self._run = run
-        self._counts: list[Counter[str]] = [Counter() for _ in THRESHOLDS]
+    def __init__(self, run: TrainedRun, cuts: Sequence[Cut]) -> None:
+        self._run, self._cuts = run, cuts
+        self._counts: list[Counter[str]] = [Counter() for _ in cuts]
 
     @property
     def scored(self) -> int:
@@ -59,7 +60,7 @@ class DropTally:
     ) -> None:
         """Answers every variant. `easy` says, by id, whether a base model was right."""
         every = list(chain.from_iterable(variants))
-        images = [question.image_id for question in questions for _ in THRESHOLDS]
+        images = [question.image_id for question in questions for _ in self._cuts]
         programs = self._run.parse([v.text for v in every]) + [v.program for v in every]
         answers = self._run.execute(programs, images * 2)
         from_words, from_programs = iter(answers), iter(answers[len(every) :])
@@ -72,12 +73,12 @@ class DropTally:
                 counts["programs right"] += next(from_programs) == question.answer
 
     def drops(self, scored: bool = True) -> list[Drop]:
-        """A row for each threshold. Unless `scored`, the accuracies are absent."""
+        """A row for each cut. Unless `scored`, the accuracies are absent."""
         first = self._counts[0]
         sizes = {name: first[name] if scored else 0 for name in SETS}
         return [
             Drop(
-                f"{threshold:g}",
+                f"{cut.threshold:g}",
                 counts["changed"],
                 _share(first["steps"] - counts["steps"], first["steps"]),
                 _share(counts["parsed_back"], counts["changed"]),
@@ -87,8 +88,9 @@ class DropTally:
                     for name, size in sizes.items()
                 },
                 _share(first["programs right"] - counts["programs right"], sizes["all"]),
+                cut.share,
             )
-            for threshold, counts in zip(THRESHOLDS, self._counts, strict=True)
+            for cut, counts in zip(self._cuts, self._counts, strict=True)
         ]
 
 

@@ -16,6 +16,7 @@ from scenemill.schema.image import ImageFile
 from scenemill.schema.scene import Scene
 from scenemill.sources.images import UnreadableImageError, read_image
 from scenemill.store.ownership import Inputs, check_output_file
+from scenemill.train.evaluate.bootstrap import describe_interval
 
 _LONGEST_SIDE = 640
 _PAGE = re.compile(r"<!doctype html>.{,4096}· scenemill</title>.*</main>\n</body>\n</html>", re.S)
@@ -72,7 +73,7 @@ def write_page(path: Path, template: str, **values: Any) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["figure"] = _figure
+    environment.filters.update(figure=_figure, span=describe_interval)
     environment.globals.update(values)  # so that imported macros see them too
     page = environment.get_template(f"{template}.html").render()
     with replacing(path) as temporary:

@@ -1,4 +1,4 @@
-"""A question file to six perturbed ones, in GQA's layout and under the same ids."""
+"""A question file to twelve perturbed ones, in GQA's layout and under the same ids."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from msgspec import Raw, Struct
 
 from scenemill.io.files import move_into_place
 from scenemill.pipelines.analysis.drops import Drop, DropTally
-from scenemill.pipelines.analysis.perturbing import THRESHOLDS, Perturber, Variant
+from scenemill.pipelines.analysis.perturbing import SHARES, THRESHOLDS, Cut, Perturber, Variant
 from scenemill.pipelines.analysis.trained_run import TrainedImageError, TrainedRun
 from scenemill.progress import progress_bar
 from scenemill.schema.errors import InputError
@@ -32,26 +32,32 @@ _RECORDS = JsonFormat(QUESTIONS.title, "object", lambda key, raw: (QUESTIONS.par
 class Perturbation(Struct):
     """A question without a program that can be read is the same in every set."""
 
-    files: list[str]
+    files: list[str]  # by threshold
+    share_files: list[str]
     questions: int = 0
     without_program: int = 0
     not_scored: str | None = None  # why the accuracies are absent
     thresholds: list[Drop] = []
+    shares: list[Drop] = []
     scenes: str | None = None  # how those of `--scenes` differ from the training scenes
 
 
 def perturb_file(
     run: TrainedRun, path: Path, out: Path, base: Path | None, force: bool = False
 ) -> Perturbation:
-    """Writes `out/threshold_T.json` for each threshold, and scores the run on them if it can."""
-    files = [out / f"threshold_{threshold:g}.json" for threshold in THRESHOLDS]
+    """Writes a set for each threshold and each share, and scores the run on them if it can."""
+    names = [cut.name for cut in (*THRESHOLDS, *(Cut(0, share) for share in SHARES))]
+    files, fixed = [out / f"{name}.json" for name in names], len(THRESHOLDS)
     for target in files:
         check_output_file(target, lambda path: deque(_batches(path), 0), [path, base], force)
-    result = Perturbation([str(file) for file in files], count_questions(path))
+    paths = list(map(str, files))
+    result = Perturbation(paths[:fixed], paths[fixed:], count_questions(path))
     require_programs(path)
     easy = _easy(path, base) if base else None
     result.scenes = run.check_scenes() or None
-    perturber, tally = Perturber(run), DropTally(run)
+    perturber = Perturber(run)
+    cuts = [*THRESHOLDS, *perturber.cuts_by_share(questions for questions, _ in _batches(path))]
+    tally = DropTally(run, cuts)
     with (
         staging(files[0]) as scratch,
         ExitStack() as stack,
@@ -59,7 +65,7 @@ def perturb_file(
     ):
         sets = [stack.enter_context((scratch / file.name).open("wb")) for file in files]
         for number, (questions, records) in enumerate(_batches(path), 1):
-            variants = perturber.variants(questions)
+            variants = perturber.variants(questions, cuts)
             for question, record, row in zip(questions, records, variants, strict=True):
                 result.without_program += not row[0].program
                 key = msgspec.json.encode(question.question_id)
@@ -81,7 +87,8 @@ def perturb_file(
             move_into_place(scratch / target.name, target)
     if not (result.not_scored or tally.scored):
         result.not_scored = "no question is balanced"
-    result.thresholds = tally.drops(scored=not result.not_scored)
+    drops = tally.drops(scored=not result.not_scored)
+    result.thresholds, result.shares = drops[:fixed], drops[fixed:]
     return result
 
 

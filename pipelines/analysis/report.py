@@ -20,6 +20,7 @@ from scenemill.pipelines.analysis.scores import Scores, scores_of
 from scenemill.pipelines.analysis.showing import Drawing
 from scenemill.pipelines.analysis.trained_run import TrainedImageError, TrainedRun
 from scenemill.progress import progress_bar
+from scenemill.recipe import Recipe
 from scenemill.schema.counts import REJECTS, reasons
 from scenemill.schema.image import ImageFile
 from scenemill.schema.program import describe
@@ -29,11 +30,13 @@ from scenemill.schema.vocabulary import NULL, UNKNOWN, Labels, Vocabulary
 from scenemill.sources.checksums import image_checksum
 from scenemill.store import tables
 from scenemill.store.dataset import Figures
+from scenemill.store.examples import read_examples
 from scenemill.train.cco.calibration import MOST_WEIGHT
 from scenemill.train.checkpoint import History
 from scenemill.train.evaluate.explanation import Explanation
 from scenemill.train.evaluate.metrics import HEADLINE, NEEDS
 from scenemill.train.evaluate.shortening import gold_program
+from scenemill.train.reasoner.magnitudes import magnitudes
 from scenemill.train.reasoner.saved import HISTORY
 
 MOST_QUESTIONS = 15_000
@@ -77,6 +80,8 @@ def write_report(
             out,
             "report",
             name=name,
+            model=describe_model(run.recipe) if "reasoner" in run.outputs else "",
+            controls=run.output("evaluate").manifest.figures if scores else {},
             reasons=reasons,
             stages={key: made.manifest for key, made in run.outputs.items() if key != "report"},
             tail=_tail(run),
@@ -96,6 +101,16 @@ def write_report(
     errors = next((found.errors for found in causes if isinstance(found, Causes)), {})
     total = sum(errors.values())
     return {f"% of errors from {k}": 100 * n / total for k, n in errors.items() if n}
+
+
+def describe_model(recipe: Recipe) -> str:
+    """Names the reasoner, its calibrations and its scenes in one line."""
+    own = recipe.reasoner
+    if own.model == "cco":
+        model = f"CCO with {own.concepts} concepts and {own.merges} merges"
+    else:
+        model = f"∇-FOL {'with' if own.top_down else 'without'} top-down calibration"
+    return f"{model}, on {recipe.scenes.kind} scenes; seed {own.seed}"
 
 
 def _tail(run: TrainedRun) -> Part:
@@ -163,16 +178,19 @@ def _causes(run: TrainedRun, scores: Scores, questions: list[Question]) -> list[
         try:
             causes += filter(None, [split_errors(run, split, asked)])
         except TrainedImageError:
-            causes.append(f"{split}, since the detector trained on some of its images")
+            causes.append(f"{split}, since a model trained on some of its images")
     return causes
 
 
 def _magnitudes(run: TrainedRun) -> Part:
     if "reasoner" not in run.outputs:
         return "this run has no reasoner"
-    if not (concepts := run.answerer.magnitudes()):
-        return "only CCO with calibrated concepts learns magnitudes"
-    points = np.array([(np.log(concept.uses), concept.magnitude) for concept in concepts]).T
+    if run.recipe.reasoner.concepts != "calibrated":
+        return "only calibrated concepts learn magnitudes"
+    train = read_examples(run.output("shards"), "train")
+    if not (concepts := magnitudes(run.answerer.model, train)):
+        return "no training question is a query"
+    points = np.array([(np.log(concept.answered), concept.magnitude) for concept in concepts]).T
     correlation = float(np.corrcoef(points)[0, 1]) if np.ptp(points, axis=1).all() else None
     chart = charts.magnitudes(concepts)
     return {"chart": chart, "concepts": len(concepts), "correlation": correlation}
@@ -183,7 +201,9 @@ def _perturbation(run: TrainedRun, scores: Scores | None, questions: list[Questi
         return "this run has not been evaluated"
     if not run.answerer.weighs_steps:
         return NO_WEIGHTS
-    variants, tally = Perturber(run).variants(questions), DropTally(run)
+    perturber = Perturber(run)
+    cuts = perturber.cuts_by_share([questions])
+    variants, tally = perturber.variants(questions, cuts), DropTally(run, cuts)
     tally.add(variants)
     tally.score(questions, variants, scores.easy)
     drops = tally.drops()

@@ -38,7 +38,7 @@ _REMEMBERED = 50_000  # parses and answers, which the parts of a report share
 
 
 class TrainedImageError(InputError):
-    """No score may rest on an image that the detector trained on."""
+    """No score may rest on an image that the detector trained on, or on val once it is learned."""
 
 
 class Answers(NamedTuple):
@@ -183,10 +183,22 @@ class TrainedRun:
         detector = self.outputs.get("detector")
         trained = trained_images(detector.folder) if detector else set()
         ids = set(image_ids)
+        if seen := self._learned_val_images & ids:
+            cause = f"its reasoner trained on val, so it cannot be scored on image {min(seen)}"
+            raise TrainedImageError(f"{self.folder}: {cause}")
         for store in self.stores:
             if seen := (trained | store.trained_images) & ids:
                 cause = f"its detector trained on image {min(seen)}, so it cannot be scored there"
                 raise TrainedImageError(f"{store.folder}: {cause}")
+
+    @cached_property
+    def _learned_val_images(self) -> set[str]:
+        paths = (
+            self.output("ingest").paths(tables.questions("val"))
+            if self.recipe.trains_on_val
+            else []
+        )
+        return {key for path in paths for key in read_table(path, ["image_id"])[0].to_pylist()}
 
     def parse(self, texts: Sequence[str]) -> list[Program]:
         """A text that the parser cannot take gets an empty program."""

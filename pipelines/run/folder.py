@@ -22,6 +22,7 @@ RECIPE = "recipe.resolved.toml"
 OUTPUTS = "outputs"
 CHECKSUMS = "checksums.json"  # in the cache: the remembered hashes of the raw files
 PREDICTIONS, METRICS, REPORT = "predictions.json", "metrics.json", "report.html"
+GOLD_PREDICTIONS = "from_gold_programs.json"  # of the evaluate stage, beside its predictions
 RESULTS = {"evaluate": (PREDICTIONS, METRICS), "report": (REPORT,)}
 """By stage, the files that are copied to the top of the folder."""
 

@@ -1,12 +1,15 @@
-"""The recipe that `scenemill init` writes: a preset, fitted to the data and the models named."""
+"""The recipe that `scenemill init` writes: presets, fitted to the data and the models named."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from scenemill.configs import PRESETS
 from scenemill.featurize.ready.labels import NUMBERED
 from scenemill.featurize.ready.settings import ReadyDetector
+from scenemill.featurize.vocabulary.settings import TEXT_MODEL
 from scenemill.pipelines.features.shards import first_image
-from scenemill.recipe import Recipe, load_recipe, with_values
+from scenemill.recipe import Recipe, dotted, load_recipe, with_values
 from scenemill.schema.errors import InputError
 from scenemill.schema.regions import CLASS_DISTRIBUTIONS, CLASS_IDS
 from scenemill.sources.features.layouts import open_features
@@ -19,11 +22,13 @@ _UNUSED_LABELS = (
     "from the features alone, a reasoner learns little unless it has many questions."
 )
 _NO_TIES = "Visual scenes have no labels to tie concepts to, so reasoner.tie_to_labels is off."
-_NO_GLOVE = "The papers start their concepts from GloVe. Without --glove they start at random."
+_NO_GLOVE = f"The papers start their concepts from GloVe. Without --glove, {TEXT_MODEL} serves."
+_ON_VAL = "Like the paper's, this reasoner trains on val too, so score it on testdev only."
+_WITH_A_TEXT_MODEL = with_values(Recipe(), {"reasoner.word_vectors.text_model": TEXT_MODEL})
 
 
 def new_recipe(
-    preset: Path,
+    presets: Sequence[str],
     data: DataSettings,
     ready: ReadyDetector | None,
     vocabulary: Path | None,
@@ -45,16 +50,35 @@ def new_recipe(
     kind, notes = _scene_kind(data.features, ready, vocabulary)
     values |= {"scenes.kind": kind} if kind else {}
     values |= {"vocabulary.lemmatize": False} if data.coco else {}
-    recipe = with_values(load_recipe(preset), values)
+    recipe = with_values(with_presets(_WITH_A_TEXT_MODEL, presets), values)
     if start_from:
         architecture = start_architecture(open_start(recipe.detector))
         recipe = with_values(recipe, {"detector.architecture": architecture})
-    if recipe.scenes.kind == "visual" and recipe.reasoner.tie_to_labels:
-        recipe = with_values(recipe, {"reasoner.tie_to_labels": False})
+    if (untied := without_idle_ties(recipe)) is not recipe:
         notes.append(_NO_TIES)
-    if data.gqa and not (glove or recipe.reasoner.tie_to_labels):
+    recipe = untied.model_copy(update={"data": data})
+    if data.gqa and recipe.reasoner.word_vectors.text_model and not glove:
         notes.append(_NO_GLOVE)
-    return recipe.model_copy(update={"data": data}), notes
+    if recipe.trains_on_val:
+        notes.append(_ON_VAL)
+    return recipe, notes
+
+
+def with_presets(recipe: Recipe, names: Sequence[str]) -> Recipe:
+    """Applies presets in turn, so that later ones win. Raises InputError for an unknown one."""
+    values: dict[str, Any] = {}
+    for name in names:
+        if name not in PRESETS:
+            raise InputError(f"no preset {name!r}; there are {', '.join(PRESETS)}")
+        values |= dotted(load_recipe(PRESETS[name]).model_dump(exclude_unset=True))
+    return with_values(recipe, values)
+
+
+def without_idle_ties(recipe: Recipe) -> Recipe:
+    """Turns `tie_to_labels` off for visual scenes, which have no labels to tie to."""
+    if recipe.scenes.kind == "visual" and recipe.reasoner.tie_to_labels:
+        return with_values(recipe, {"reasoner.tie_to_labels": False})
+    return recipe
 
 
 def _scene_kind(

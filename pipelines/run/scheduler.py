@@ -225,6 +225,7 @@ class Runner:
             files,
             checksums,
             self._fingerprinter.skipped_files,
+            self.run_folder.folder.name,
         )
         return build_stage(importlib.import_module(module), context)
 

@@ -30,6 +30,7 @@ class StageContext:
     image_files: Mapping[str, ImageFile]  # by id; outputs hold no paths, so that they can move
     image_checksums: Mapping[str, str]  # by id
     skipped_files: Mapping[str, int] = field(default_factory=dict)  # beside the images, by reason
+    run_name: str = ""  # heads the report, and is no part of any fingerprint
 
     @property
     def scratch(self) -> Path:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from scenemill.io.files import replacing, write_json
 from scenemill.pipelines.analysis.trained_run import TrainedRun
-from scenemill.pipelines.run.folder import METRICS, PREDICTIONS
+from scenemill.pipelines.run.folder import GOLD_PREDICTIONS, METRICS, PREDICTIONS
 from scenemill.pipelines.stages.context import StageContext
 from scenemill.progress import progress_bar
 from scenemill.schema.program import Program, describe
@@ -40,6 +40,7 @@ def run(context: StageContext) -> Figures:
     others = _other_images(sorted(image for image in images if image in models.store))
     writer = ShardWriter(context.folder, split)
     predictions: dict[str, str] = {}
+    from_gold: dict[str, str] = {}
     hits: dict[str, list[bool]] = defaultdict(list)
     with progress_bar("evaluate", programs.rows(table)) as show:
         for questions in batched(programs.records(table, ProgramQuestion), _BATCH):
@@ -47,15 +48,20 @@ def run(context: StageContext) -> Figures:
             writer.rejects += models.guesses(questions, parsed, split)
             answers, controls = _answer(models, questions, parsed, others)
             predictions |= {q.question_id: a for q, a in zip(questions, answers, strict=True)}
-            for name, values in controls.items():
-                hits[name] += values
+            rows = zip(questions, parsed, strict=True)
+            hits["exact_match"] += [q.program == own for q, own in rows if q.balanced and q.program]
+            for name, answered in controls.items():
+                hits[name] += [answer == q.answer for q, answer in answered]
+            from_gold |= {q.question_id: answer for q, answer in controls["from_gold_programs"]}
             show(len(predictions))
     writer.count("questions", len(predictions))
     writer.finish()
     metrics = score(Marks(key, predictions, split))
     metrics.guessed = len(writer.rejects)
-    with replacing(context.folder / PREDICTIONS) as path:
-        write_predictions(path, sorted(predictions.items()))
+    for name, given in {PREDICTIONS: predictions, GOLD_PREDICTIONS: from_gold}.items():
+        if given:
+            with replacing(context.folder / name) as path:
+                write_predictions(path, sorted(given.items()))
     write_json(context.folder / METRICS, metrics)
     write_json(context.folder / tables.EXAMPLES, _examples(models, paths, predictions))
     figures = {"accuracy": metrics.accuracy} | {k: percent(v) for k, v in hits.items()}
@@ -74,8 +80,8 @@ def _answer(
     questions: Sequence[ProgramQuestion],
     parsed: list[Program],
     others: Mapping[str, str],
-) -> tuple[list[str], dict[str, list[bool]]]:
-    """The answers, and the hits that show what the parser costs and what the image adds."""
+) -> tuple[list[str], dict[str, list[tuple[ProgramQuestion, str]]]]:
+    """The answers, and the controls that show what the parser costs and what the image adds."""
     rows = list(zip(questions, parsed, strict=True))
     balanced = [(q, program) for q, program in rows if q.balanced]
     controls = {
@@ -89,10 +95,9 @@ def _answer(
     # In one call, a gold program that the parser also gave is run once.
     found = iter(models.execute([row[1] for row in asked], [row[2] for row in asked]))
     answers = list(islice(found, len(rows)))
-    hits = {"exact_match": [q.program == program for q, program in balanced if q.program]}
-    for name, control in controls.items():
-        hits[name] = [next(found) == q.answer for q, _, _ in control]
-    return answers, hits
+    return answers, {
+        name: [(q, next(found)) for q, _, _ in rows] for name, rows in controls.items()
+    }
 
 
 def _examples(

@@ -10,4 +10,4 @@ from scenemill.store.dataset import Figures
 def run(context: StageContext) -> Figures:
     """Leaves the page. It holds the stages' times, so its bytes differ from run to run."""
     trained = TrainedRun(context.folder, context.recipe, context.inputs)
-    return write_report(trained, context.image_files, context.folder / REPORT)
+    return write_report(trained, context.image_files, context.folder / REPORT, context.run_name)

@@ -22,7 +22,7 @@ def ask(
     force: Force = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Answer questions about an image, and show each step's weight and best boxes."""
+    """Answer or decline questions about an image, and show each step's weight and best boxes."""
     from msgspec import to_builtins
 
     from scenemill.pipelines.analysis import asking
@@ -33,7 +33,15 @@ def ask(
         return
     for found in explanations:
         print(f"Question: {format_value(found.question)}")
-        print(f"Answer:   {format_value(found.answer)}")
+        if found.declined:
+            print(f"Declined: {format_value(found.declined)}")
+        else:
+            others = ", ".join(f"{c.answer} {c.probability:.2f}" for c in found.alternatives)
+            print(f"Answer:   {format_value(found.answer)}")
+            print(
+                f"Chances:  {found.probability:.2f}"
+                + f"; then {format_value(others)}" * bool(others)
+            )
         print(f"Program:  {format_value(found.program)}, confidence {found.confidence:.2f}")
         headers = ["", "step", "of", "weight", "best boxes: score, label, corners"]
         print_table("", headers, map(_row, found.steps))

@@ -6,6 +6,7 @@ from scenemill.cli.output import format_value
 
 def download(recipe: RecipePath, overrides: Overrides = None) -> None:
     """Fetch a recipe's pretrained weights into HF_HOME, for nodes with no network."""
+    from scenemill.featurize.vocabulary.text_model import fetch_text_model
     from scenemill.pipelines.graph import stages_for
     from scenemill.recipe import load_recipe
     from scenemill.train.detector.pretrained import fetch_weights
@@ -28,4 +29,8 @@ def download(recipe: RecipePath, overrides: Overrides = None) -> None:
 
         Pretrained.fetch(name, settings.parser.pretrained_layers)
         fetched.append(f"parser: {format_value(name)}")
+    words = settings.reasoner.word_vectors
+    if "reasoner" in stages and words.text_model and words.source == words.text_model:
+        fetch_text_model(words.text_model)
+        fetched.append(f"reasoner: {format_value(words.text_model)}")
     print("\n".join(fetched) or "This recipe needs no download.")

@@ -5,12 +5,14 @@ from typing import Annotated
 
 import typer
 
-from scenemill import configs
 from scenemill.cli.options import BoxModel, LabelModel, ready_detector
 from scenemill.cli.output import Force, format_value, print_skipped, print_table
+from scenemill.configs import PRESETS
 from scenemill.schema.errors import InputError
 
-PRESETS = {path.stem: path for path in sorted(Path(configs.__file__).parent.glob("*.toml"))}
+_PRESET_HELP = (
+    f"{', '.join(PRESETS)}. demo suits a CPU. Of several, later ones win. [default: paper]"
+)
 _DETECTOR_HELP = "zero-shot, bottom-up or a file of bottom-up's weights, in place of a training."
 _START_HELP = "Fine-tune a trained detector's folder, bottom-up or a file of its weights."
 
@@ -40,9 +42,7 @@ def init(
     glove: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Word vectors for the reasoner.")
     ] = None,
-    preset: Annotated[
-        str, typer.Option(metavar="NAME", help=f"{', '.join(PRESETS)}. demo suits a CPU.")
-    ] = "paper",
+    preset: Annotated[list[str] | None, typer.Option(metavar="NAME", help=_PRESET_HELP)] = None,
     force: Force = False,
 ) -> None:
     """Look at the downloaded data and write a recipe for it."""
@@ -57,8 +57,6 @@ def init(
         raise InputError("name the data with --visual-genome, --gqa or --coco")
     if coco and len(sources) > 1:
         raise InputError("give --coco without --gqa and --visual-genome")
-    if preset not in PRESETS:
-        raise InputError(f"--preset {preset}: not one of {', '.join(PRESETS)}")
     for path in filter(None, (features, vocabulary, glove, start_vocabulary)):
         if not path.exists():
             raise InputError(f"{path}: no such file or folder")
@@ -74,7 +72,7 @@ def init(
     if ready and features:
         raise InputError("give either --detector or --features")
     recipe, notes = new_recipe(
-        PRESETS[preset], data, ready, vocabulary, glove, start_from, start_vocabulary
+        preset or ["paper"], data, ready, vocabulary, glove, start_from, start_vocabulary
     )
     text = dump_recipe(recipe, defaults=False)
 

@@ -35,6 +35,7 @@ from scenemill.cli.sample import sample
 from scenemill.cli.score import score
 from scenemill.cli.show import show
 from scenemill.cli.signals import ending_on_signals
+from scenemill.cli.sweep import sweep
 from scenemill.io.paths import as_path
 from scenemill.schema.errors import describe_failure
 
@@ -59,6 +60,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "score": score,
     "ask": ask,
     "report": report,
+    "sweep": sweep,
 }
 
 

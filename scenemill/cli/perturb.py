@@ -13,7 +13,7 @@ from scenemill.cli.score import Base
 def perturb(
     questions: Annotated[Path, typer.Argument(help="GQA questions with their programs.")],
     run: Run,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Gets a question file a threshold.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Gets the question files.")],
     base: Base = None,
     scenes: Scenes = None,
     force: Force = False,
@@ -29,11 +29,11 @@ def perturb(
     if as_json:
         print_json(to_builtins(result))
         return
-    headers = ["threshold", "questions changed", "steps removed, %", "parsed back, %", "accuracy"]
+    headers = ["set", "questions changed", "steps removed, %", "parsed back, %", "accuracy"]
     headers += ["drop", "on easy", "on hard", "from programs"]
     rows = [
         (
-            d.threshold,
+            f"threshold {d.threshold}" if d.share is None else f"share {d.share}%",
             d.changed,
             d.removed,
             d.parsed_back,
@@ -41,7 +41,7 @@ def perturb(
             *d.drop.values(),
             d.drop_from_programs,
         )
-        for d in result.thresholds
+        for d in (*result.thresholds, *result.shares)
     ]
     print_table(f"{result.questions:,} questions", headers, rows)
     if result.without_program:

@@ -19,6 +19,8 @@ def report(
     as_json: JsonFlag = False,
 ) -> None:
     """Write one HTML page of a run, or of several side by side."""
+    from msgspec import to_builtins
+
     from scenemill.pipelines.analysis.comparison import write_comparison
     from scenemill.pipelines.analysis.pages import check_page
     from scenemill.pipelines.analysis.trained_run import TrainedRun
@@ -34,9 +36,8 @@ def report(
     check_page(out, [base], force)
     if base:
         container(base)
-    figures = {}
     if len(runs) > 1:
-        write_comparison(runs, out, base)
+        figures = to_builtins(write_comparison(runs, out, base))
     else:
         from scenemill.pipelines.analysis.report import write_report  # a comparison needs no torch
 

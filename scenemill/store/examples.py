@@ -89,6 +89,13 @@ class Examples:
         columns = self.scenes[rows], self.answers[rows], self.balanced[rows]
         return Examples(self.programs.take(rows), *columns)
 
+    def __add__(self, other: "Examples") -> "Examples":
+        steps = np.concatenate([self.programs.steps, other.programs.steps])
+        lengths = np.concatenate([self.programs.lengths, other.programs.lengths])
+        columns = ((each.scenes, each.answers, each.balanced) for each in (self, other))
+        joined = map(np.concatenate, zip(*columns, strict=True))
+        return Examples(Programs(steps, offsets_of(lengths)), *joined)
+
 
 def examples_table(split: Split) -> str:
     """The name of a split's table."""

@@ -35,6 +35,9 @@ def execute(model: Cco, programs: Programs, scenes: SceneBatch) -> Outcome:
     concepts = model.yes_or_no(run.truths.index_select(0, roots))
     if words:
         concepts = concepts.index_copy(0, torch.cat(owners), torch.cat(words))
+    if model.settings.weigh_last_step and logits is not None:
+        weighed = concepts * (1 + logits.index_select(0, roots))[:, None]
+        concepts = torch.where(concepts > RULED_OUT / 2, weighed, concepts)
     answers = model.spelling(concepts, run.several)
     for asking, spellings in run.spellings:
         answers = answers.index_add(0, asking, spellings)

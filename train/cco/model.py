@@ -18,6 +18,7 @@ from scenemill.train.reasoner.modeling.program_lstm import ProgramReader
 from scenemill.train.reasoner.settings import ReasonerSettings
 
 _OPEN_GATE = 4.0
+_FIRST_LOG_SCALE = 0.7
 _SHARP_SELECT = 2.5  # one box with the label then outweighs dozens without it
 
 
@@ -36,6 +37,9 @@ class Cco(Reasoner):
         self.weights = (
             ProgramReader(table, settings, 1) if settings.merges == "calibrated" else None
         )
+        # It sharpens all steps at once, so that their weights need not all rise to their ceiling.
+        scaled = self.weights and settings.learn_weight_scale
+        self.log_weight_scale = nn.Parameter(torch.tensor(_FIRST_LOG_SCALE)) if scaled else None
         to_scene = self.ties and settings.tie_to_labels == "scene"
         self.evidence = SceneEvidence(table) if to_scene else None
         self.itself = nn.Parameter(torch.tensor(-4.0))  # an object's score as related to itself
@@ -65,4 +69,5 @@ class Cco(Reasoner):
 
     def scalars(self) -> list[nn.Parameter]:
         evidence = self.evidence.parameters() if self.evidence else ()
-        return [*super().scalars(), self.itself, self.likeness.log_scales, *evidence]
+        scale = () if self.log_weight_scale is None else (self.log_weight_scale,)
+        return [*super().scalars(), self.itself, self.likeness.log_scales, *evidence, *scale]

@@ -65,6 +65,8 @@ def prepare_steps(
         weights = torch.where(inputs[:, 0] < 0, 1, 0.5).to(biases.dtype)
     else:
         weights = step_weights(weight_logits.index_select(0, rows))
+    if model.log_weight_scale is not None:
+        weights = weights * model.log_weight_scale.exp()
 
     sizes = [len(group.rows) for group in groups]
     integers = rows, owners, subjects, inputs, codes

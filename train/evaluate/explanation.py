@@ -9,7 +9,7 @@ from scenemill.schema.graph import Box
 from scenemill.schema.program import Program, describe
 from scenemill.schema.scene import Scene
 from scenemill.schema.vocabulary import NULL, UNKNOWN, Labels, Vocabulary
-from scenemill.train.reasoner.traces import Trace
+from scenemill.train.reasoner.traces import Candidate, Trace
 
 BEST_BOXES = 3
 
@@ -34,24 +34,33 @@ class ExplainedStep(Struct):
 
 
 class Explanation(Struct):
-    """An answer, and why it was given."""
+    """An answer and why it was given, or else why the question was declined."""
 
     question: str
-    answer: str
+    answer: str | None
     program: str
     confidence: float  # the parser's probability of that program
     steps: list[ExplainedStep]
+    probability: float | None = None  # the reasoner's, of the answer
+    alternatives: list[Candidate] = []  # the runners-up; if declined, the best guess comes first
+    declined: str | None = None  # the reason
 
     def _repr_html_(self) -> str:
         rows = [
             (step.number, step.step, ", ".join(f"{b.label} {b.share:.0%}" for b in step.boxes))
             for step in self.steps
         ]
-        return html_table(f"{self.question} → {self.answer}", ("", "step", "best boxes"), rows)
+        outcome = self.answer or f"declined: {self.declined}"
+        return html_table(f"{self.question} → {outcome}", ("", "step", "best boxes"), rows)
 
 
 def explain(
-    question: str, parsed: tuple[Program, float], trace: Trace, scene: Scene, labels: list[str]
+    question: str,
+    parsed: tuple[Program, float],
+    trace: Trace,
+    scene: Scene,
+    labels: list[str],
+    declined: str | None = None,
 ) -> Explanation:
     """`parsed` is a program with its confidence. `labels` has one for each box of the scene."""
     program, confidence = parsed
@@ -66,7 +75,14 @@ def explain(
         )
         for position, number in numbers.items()
     ]
-    return Explanation(question, trace.answer, describe(program), confidence, steps)
+    own = next(
+        (c for c in trace.candidates if c.answer == trace.answer), Candidate(trace.answer, 0)
+    )
+    others = [candidate for candidate in trace.candidates if candidate is not own]
+    found = Explanation(question, own.answer, describe(program), confidence, steps)
+    if declined:
+        return replace(found, answer=None, alternatives=[own, *others], declined=declined)
+    return replace(found, probability=own.probability, alternatives=others)
 
 
 def box_labels(scene: Scene, vocabulary: Vocabulary | None) -> list[str]:

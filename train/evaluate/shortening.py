@@ -1,6 +1,7 @@
 """Takes filters and relates out of a program in GQA's spelling, which other models can read."""
 
-from collections.abc import Collection, Sequence
+import math
+from collections.abc import Collection, Mapping, Sequence
 
 from scenemill.featurize.vocabulary.lemmas import name_lemma
 from scenemill.parse.gqa import convert
@@ -34,6 +35,21 @@ def removable_steps(semantic: Semantic, program: Program) -> dict[int, int]:
         for index, step in enumerate(semantic)
         if parse_step(step.operation, step.argument).verb in ("filter", "relate")
     }
+
+
+def vanishing_points(semantic: Semantic, logits: Mapping[int, float]) -> list[float]:
+    """For each removable step, the threshold above which it is gone, alone or with its branch.
+
+    `logits` are those of the removable steps, by their index in `semantic`.
+    """
+    unused = [-math.inf] * (len(semantic) - 1) + [math.inf]  # above which no later step needs it
+    for index, step in reversed(list(enumerate(semantic))):
+        needs_inputs = unused[index]
+        if parse_step(step.operation, step.argument).verb == "relate":
+            needs_inputs = min(needs_inputs, logits[index])
+        for earlier in step.dependencies:
+            unused[earlier] = max(unused[earlier], needs_inputs)
+    return [min(logit, unused[index]) for index, logit in logits.items()]
 
 
 def shorten(semantic: Semantic, removed: Collection[int]) -> Semantic:

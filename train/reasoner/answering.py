@@ -12,21 +12,23 @@ import torch
 from scenemill.featurize.device import default_device
 from scenemill.io.paths import as_path
 from scenemill.schema.errors import InputError
-from scenemill.schema.program import SIGNATURES, Operation, Program
+from scenemill.schema.program import SIGNATURES, Program
 from scenemill.schema.scene import Scene
 from scenemill.store.provenance import SceneLayout, require_layout
 from scenemill.store.scenes import SceneStore
 from scenemill.train.cco.calibration import step_weights
 from scenemill.train.cco.model import Cco
-from scenemill.train.reasoner.concepts.encoding import OPERATIONS, Encoder
+from scenemill.train.reasoner.concepts.encoding import Encoder
 from scenemill.train.reasoner.concepts.table import UNKNOWN
 from scenemill.train.reasoner.concepts.unseen import with_unseen
 from scenemill.train.reasoner.modeling.base import RULED_OUT, Outcome
 from scenemill.train.reasoner.models import execute, widened
 from scenemill.train.reasoner.saved import load_reasoner, word_vector_checksum
 from scenemill.train.reasoner.scenes import SceneBatch
-from scenemill.train.reasoner.traces import Magnitude, StepTrace, Trace
+from scenemill.train.reasoner.traces import Candidate, StepTrace, Trace
 from scenemill.train.reasoner.word_source import WordSource
+
+CANDIDATES = 4
 
 
 class Answerer:
@@ -92,14 +94,15 @@ class Answerer:
         traces = [Trace(self.guess, ())] * len(programs)
         for rows, answers, outcome in self._run(programs, range(len(programs)), scenes.__getitem__):
             found = _step_traces(outcome)
-            for row, answer in zip(rows, answers, strict=True):
+            ranked = self._candidates(outcome)
+            for row, answer, candidates in zip(rows, answers, ranked, strict=True):
                 steps = tuple(
                     StepTrace(logit, weight, tuple(scores[: len(scenes[row].boxes)]))
                     if SIGNATURES[step.operation].output == "objects"
                     else StepTrace(None, None, None)
                     for step, (logit, weight, scores) in zip(programs[row], found, strict=False)
                 )
-                traces[row] = Trace(answer, steps)
+                traces[row] = Trace(answer, steps, candidates)
         return traces
 
     @property
@@ -120,16 +123,19 @@ class Answerer:
             found |= {program: list(islice(steps, len(program))) for program in some}
         return found
 
-    def magnitudes(self) -> list[Magnitude]:
-        """Of the names and attributes that training met; none unless concepts are calibrated."""
-        if self.model.settings.concepts != "calibrated":
-            return []
-        learned = self.model.concepts.log_magnitudes[OPERATIONS.index(Operation.QUERY)].exp()
-        return [
-            Magnitude(concept.term.word, magnitude, concept.uses)
-            for concept, magnitude in zip(self.model.table.concepts, learned.tolist(), strict=True)
-            if concept.uses and concept.term.kind in ("name", "attribute")
-        ]
+    def _candidates(self, outcome: Outcome) -> Iterator[tuple[Candidate, ...]]:
+        """Concepts that share a spelling add up. An answer that is ruled out is none."""
+        spellings, logits = self.model.table.spellings, outcome.logits
+        each = (
+            logits.softmax(1) * (logits > RULED_OUT / 2) * (self.model.spelling.concepts != UNKNOWN)
+        )
+        summed = each.new_zeros(len(each), len(spellings))
+        summed.index_add_(1, self.model.spelling.spellings, each)
+        best = summed.topk(min(CANDIDATES, len(spellings)))
+        for indices, values in zip(best.indices.tolist(), best.values.tolist(), strict=True):
+            yield tuple(
+                Candidate(spellings[i], p) for i, p in zip(indices, values, strict=True) if p
+            )
 
     def _encoder(self, programs: Sequence[Program]) -> Encoder:
         """Widens the model to any new concepts, and keeps it, so that a word is looked up once."""

@@ -39,7 +39,7 @@ def widened(model: Model, table: ConceptTable, source: WordVectorSettings) -> Mo
     wider = build_model(table, settings, model.layout)
     take_over(wider, model.state_dict())
     # A made-up vector's length must not depend on the other words. With no source, it does not.
-    length = float(model.concepts.length) if source.glove or source.spacy_model else None
+    length = float(model.concepts.length) if source.source else None
     vectors = word_vectors(words, source, settings.embedding_size, length)
     wider.concepts.vectors[known:] = torch.from_numpy(vectors)
     return wider.to(model.concepts.vectors.device).eval()

@@ -9,11 +9,13 @@ from scenemill.schema.settings import SPEED_ONLY, Settings
 
 
 class ReasonerSettings(Settings):
-    """The defaults are those of the CCO paper. docs/reasoner.md explains each."""
+    """The defaults are those of the CCO paper. docs/reasoner.md explains each. Unset is off."""
 
     model: Literal["cco", "fol"] = "cco"
-    concepts: Literal["normalised", "unnormalised", "calibrated"] = "calibrated"
+    concepts: Literal["normalised", "unnormalised", "unscaled", "calibrated"] = "calibrated"
     merges: Literal["averaged", "calibrated"] = "calibrated"
+    weigh_last_step: bool | None = None
+    learn_weight_scale: bool | None = None
     top_down: bool = False  # ∇-FOL's calibration
     # With "scene", CCO has `SceneEvidence` too. "auto" is true where the scenes have labels.
     tie_to_labels: bool | Literal["scene", "auto"] = False
@@ -22,6 +24,9 @@ class ReasonerSettings(Settings):
     hidden_size: int = Field(default=300, ge=4, le=4096)
     pair_size: int = Field(default=300, ge=4, le=4096)
 
+    train_on_val: bool | None = None  # unless val is the scored split
+    curriculum_epochs: int | None = Field(default=None, ge=0)  # for each of its stages
+    calibration_epochs: int | None = Field(default=None, ge=0)  # of `top_down` alone, at the end
     pretraining_epochs: int = Field(default=0, ge=0)  # on all questions, unbalanced ones too
     epochs: int = Field(default=30, ge=1)
     batch_size: int = Field(default=256, ge=1)
@@ -39,4 +44,8 @@ class ReasonerSettings(Settings):
             raise ValueError('top_down needs model = "fol"')
         if self.model == "fol" and self.merges == "averaged":
             raise ValueError('averaged merges need model = "cco"')
+        if self.weigh_last_step and (self.model == "fol" or self.merges == "averaged"):
+            raise ValueError('weigh_last_step needs model = "cco" and merges = "calibrated"')
+        if self.calibration_epochs and not self.top_down:
+            raise ValueError("calibration_epochs needs top_down")
         return self

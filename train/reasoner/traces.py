@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from msgspec import Struct
+
 
 class StepTrace(NamedTuple):
     """One step of a program. Only select, filter and relate have weights and scores."""
@@ -11,16 +13,16 @@ class StepTrace(NamedTuple):
     scores: tuple[float, ...] | None  # one for each box of the scene; higher fits better
 
 
+class Candidate(Struct, frozen=True):
+    """An answer, and the reasoner's probability for it."""
+
+    answer: str
+    probability: float
+
+
 class Trace(NamedTuple):
     """An answer, and the steps that led to it in the program's order."""
 
     answer: str
     steps: tuple[StepTrace, ...]
-
-
-class Magnitude(NamedTuple):
-    """A concept's learned magnitude in `query`, and how many training questions name it."""
-
-    concept: str
-    magnitude: float
-    uses: int
+    candidates: tuple[Candidate, ...] = ()  # the likeliest answers, best first

@@ -24,19 +24,23 @@ from scenemill.train.reasoner.concepts.table import ConceptTable
 from scenemill.train.reasoner.modeling.base import RULED_OUT
 from scenemill.train.reasoner.modeling.tensors import slices, upload
 from scenemill.train.reasoner.models import Model, build_model, execute
+from scenemill.train.reasoner.phases import Phase, phases_of
 from scenemill.train.reasoner.saved import save_weights
 from scenemill.train.reasoner.settings import ReasonerSettings
 
 HELD_BACK_SHARE = 0.1
+MOST_HELD_BACK = 1000  # images, where val is trained on
 CLIP_NORM = 5.0
 _BATCHES_SORTED_TOGETHER = 8
 
 
 def choose_validation(
-    train: Examples, val: Examples, settings: ReasonerSettings
+    train: Examples, val: Examples, settings: ReasonerSettings, on_val: bool = False
 ) -> tuple[Examples, Examples, str]:
     """What to learn from, what to stop on, and the latter's name. Only balanced questions judge."""
-    if val.balanced.sum() >= settings.least_val_questions:
+    if on_val:
+        train += val.take(np.flatnonzero(val.answers >= 0))
+    elif val.balanced.sum() >= settings.least_val_questions:
         return train, val.take(np.flatnonzero(val.balanced)), "val"
     images = np.unique(train.scenes[train.balanced])
     if len(images) < 2:
@@ -46,9 +50,14 @@ def choose_validation(
         )
     # The split does not follow the seed, so that runs with other seeds can be compared.
     chosen = np.random.default_rng(0).permutation(images)
-    held = np.isin(train.scenes, chosen[: math.ceil(len(images) * HELD_BACK_SHARE)])
+    chosen = chosen[: math.ceil(len(images) * HELD_BACK_SHARE)]
+    held = np.isin(train.scenes, chosen[:MOST_HELD_BACK] if on_val else chosen)
     judged = np.flatnonzero(held & train.balanced)
-    return train.take(np.flatnonzero(~held)), train.take(judged), "part of train"
+    return (
+        train.take(np.flatnonzero(~held)),
+        train.take(judged),
+        "part of train" + " and val" * on_val,
+    )
 
 
 def train_reasoner(
@@ -59,13 +68,12 @@ def train_reasoner(
     settings: ReasonerSettings,
     scratch: Path,
 ) -> tuple[Model, History]:
-    """Pre-trains on all of `train` if the settings ask, then trains on its balanced questions.
+    """Trains through the phases that the settings ask for.
 
-    Returns the model at its best epoch. The history is of the second part, and its scores are
+    Returns the model at its best epoch. The history is of the last phase, and its scores are
     accuracies on `val`, in percent.
     """
-    balanced = train.take(np.flatnonzero(train.balanced))
-    if not len(balanced):
+    if not train.balanced.any():
         raise InputError("reasoner: no training question is balanced; add GQA's balanced file")
     torch.manual_seed(settings.seed)
     model = build_model(table, settings, store.layout)
@@ -73,22 +81,27 @@ def train_reasoner(
     model.to(device := default_device())
     rows = np.concatenate([train.scenes, val.scenes])
     bank = SceneBank(store, rows, device, settings.resident_gigabytes)
-    pretrained = scratch / "pretrained.safetensors"
-    if pretrained.exists():
-        model.load_state_dict(load_file(local(pretrained)))
-    elif epochs := settings.pretraining_epochs:
+    *earlier, last = phases_of(train, settings)
+    for phase in earlier:
+        if (finished := scratch / f"{phase.name}.safetensors").exists():
+            model.load_state_dict(load_file(local(finished)))
+            continue
         # Two folders down, since the loop writes its curves beside its scratch.
-        fit(training_of(model, train, val, bank, epochs), scratch / "pretraining" / "state")
+        fit(training_of(model, train, val, bank, phase), scratch / phase.name / "state")
         if distributed.is_main():
-            save_weights(pretrained, model)
-    return model, fit(training_of(model, balanced, val, bank, settings.epochs), scratch)
+            save_weights(finished, model)
+    return model, fit(training_of(model, train, val, bank, last), scratch)
 
 
 def training_of(
-    model: Model, train: Examples, val: Examples, bank: SceneBank, epochs: int
+    model: Model, examples: Examples, val: Examples, bank: SceneBank, phase: Phase
 ) -> Training[Batch]:
-    """One run of the optimizer's schedule, with `val` scored after each epoch."""
-    settings = model.settings
+    """One phase, with `val` scored after each epoch. Freezes what the phase does not train."""
+    settings, epochs = model.settings, phase.epochs
+    train = examples.take(np.flatnonzero(phase.chosen))
+    if settings.calibration_epochs:
+        for name, parameter in model.named_parameters():
+            parameter.requires_grad_(name.startswith("top_down.") == phase.calibrating)
     epoch_steps = math.ceil(len(train) / settings.batch_size)
 
     def batches(start: int) -> Iterator[Batch]:
@@ -103,7 +116,7 @@ def training_of(
     return Training(
         title="reasoner",
         model=model,
-        optimizer=_optimizer(model),
+        optimizer=_optimizer(model, settings.learning_rate * phase.rate_factor),
         steps=epochs * epoch_steps,
         batches=batches,
         loss=lambda batch: answer_loss(*_run(model, batch)),
@@ -150,7 +163,9 @@ def answer_loss(logits: Tensor, right: Tensor) -> Tensor:
     """Mean cross entropy. Several answers may be `right`, as concepts can share a spelling."""
     # For any right answer a, P(right) = P(a) / P(a | right). `logsumexp` is much slower.
     of_best, best = logits.masked_fill(~right, RULED_OUT).log_softmax(1).max(1)
-    return (of_best - logits.log_softmax(1).gather(1, best[:, None])[:, 0]).mean()
+    of_all = logits.log_softmax(1).gather(1, best[:, None])[:, 0]
+    # A val question's answer may be one that its program rules out.
+    return ((of_best - of_all) * (right & (logits > RULED_OUT / 2)).any(1)).mean()
 
 
 def _run(model: Model, batch: Batch) -> tuple[Tensor, Tensor]:
@@ -158,11 +173,11 @@ def _run(model: Model, batch: Batch) -> tuple[Tensor, Tensor]:
     return logits, model.spelling.spellings == upload(batch.answers[:, None], logits.device)
 
 
-def _optimizer(model: Model) -> torch.optim.Optimizer:
+def _optimizer(model: Model, rate: float) -> torch.optim.Optimizer:
     settings, scalars = model.settings, model.scalars()
     known = set(scalars)
     groups: list[dict[str, Any]] = [
         {"params": [parameter for parameter in model.parameters() if parameter not in known]},
-        {"params": scalars, "lr": settings.learning_rate * settings.scalar_rate_factor},
+        {"params": scalars, "lr": rate * settings.scalar_rate_factor},
     ]
-    return torch.optim.Adam(groups, settings.learning_rate, fused=True)
+    return torch.optim.Adam(groups, rate, fused=True)

@@ -21,7 +21,7 @@ class WordSource:
     @cached_property
     def checked(self) -> WordVectorSettings:
         """The settings. Raises InputError if the vectors are gone, or are others."""
-        name = self.settings.glove or self.settings.spacy_model
+        name = self.settings.source
         try:
             found = source_checksum(self.settings, Checksums(self.memo))
         except InputError as error:

@@ -75,7 +75,7 @@ def test_val_is_left_out_if_the_detector_trained_on_it(run, tmp_path, monkeypatc
     )
     figures = write_report(run, {}, tmp_path / "page.html")
     assert "% of errors from perception or reasoning" in figures  # of testdev
-    assert "val, since the detector trained" in (tmp_path / "page.html").read_text()
+    assert "val, since a model trained" in (tmp_path / "page.html").read_text()
 
 
 def test_runs_are_compared_by_what_differs(run, metrics, browser, tmp_path):

@@ -45,7 +45,6 @@ class Concept(Struct, frozen=True):
     columns: tuple[int, ...] = ()  # the labels that say it
     kin: tuple[tuple[int, float], ...] = ()  # other labels that speak for it, and how much
     hypernyms: tuple[int, ...] = ()  # concepts
-    uses: int = 0  # training questions that name it, in the program or as the answer
 
 
 class Answer(Struct, frozen=True):

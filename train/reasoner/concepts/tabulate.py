@@ -35,7 +35,6 @@ class Tally(Struct):
     terms: list[tuple[str, Term]]  # each with a category that it was used in, or ""
     categories: list[str]
     answers: list[tuple[Term, str, int]]  # a term, a spelling of it, and how often
-    uses: list[tuple[Term, int]]
 
 
 def tally(questions: Iterable[ProgramQuestion]) -> Tally:
@@ -46,20 +45,15 @@ def tally(questions: Iterable[ProgramQuestion]) -> Tally:
     terms = {(step.attribute, term) for step in steps for term in step_terms(step)}
     terms |= {("", term) for program in programs for term in option_terms(program) if term.word}
     answers: Counter[tuple[Term, str]] = Counter()
-    uses: Counter[Term] = Counter()
-    step_names = {step: step_terms(step) for step in steps}
     for (program, answer), count in asked.items():
-        named = {term for step in program for term in step_names[step]}
         if can_answer(program, answer):
             root = program[0]
             term = answer_term(root, answer)
             terms.add((root.attribute if root.operation is Operation.QUERY else "", term))
             answers[term, answer] += count
-            named.add(term)
-        uses.update(dict.fromkeys(named, count))
     categories = {step.attribute for step in steps} - {""}
     spelled = sorted((*key, count) for key, count in answers.items())
-    return Tally(sorted(terms), sorted(categories), spelled, sorted(uses.items()))
+    return Tally(sorted(terms), sorted(categories), spelled)
 
 
 def build_table(vocabulary: Vocabulary, ontology: Ontology, tallies: list[Tally]) -> ConceptTable:
@@ -74,7 +68,6 @@ def build_table(vocabulary: Vocabulary, ontology: Ontology, tallies: list[Tally]
 
     labels = LabelIndex(vocabulary, ontology)
     names = {term.word: index for index, term in enumerate(ordered) if term.kind == "name"}
-    questions = sum((Counter(dict(part.uses)) for part in tallies), Counter[Term]())
     concepts = [
         Concept(
             term,
@@ -84,7 +77,6 @@ def build_table(vocabulary: Vocabulary, ontology: Ontology, tallies: list[Tally]
             tuple(
                 names[word] for word in ontology.hypernyms.get(term.word, ()) if term.kind == "name"
             ),
-            questions[term],
         )
         for term in ordered
     ]

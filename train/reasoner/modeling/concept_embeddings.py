@@ -33,7 +33,8 @@ class Concepts(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         """For each use of a concept, the vector and the bias of `sim(e) = e @ vector + bias`."""
         vectors = self.vectors.index_select(0, concepts)
-        vectors = vectors / self.length if self.mode == "unnormalised" else unit(vectors)
+        if self.mode != "unscaled":
+            vectors = vectors / self.length if self.mode == "unnormalised" else unit(vectors)
         factors = (1 - 2 * negated).to(vectors.dtype) / TEMPERATURE
         if self.mode != "calibrated":
             return vectors * factors[:, None], torch.zeros_like(factors)
