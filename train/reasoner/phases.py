@@ -33,7 +33,7 @@ def phases_of(train: Examples, settings: ReasonerSettings) -> list[Phase]:
         phases.append(Phase("pretraining", np.ones_like(train.balanced), epochs))
     rate_factor = _RATE_AFTER_CURRICULUM if settings.curriculum_epochs else 1
     phases.append(Phase("balanced", train.balanced, settings.epochs, rate_factor))
-    if epochs := settings.calibration_epochs:
+    if settings.top_down and (epochs := settings.calibration_epochs):
         phases.append(Phase("calibration", train.balanced, epochs, calibrating=True))
     return phases
 

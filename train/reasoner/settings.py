@@ -14,7 +14,7 @@ class ReasonerSettings(Settings):
     model: Literal["cco", "fol"] = "cco"
     concepts: Literal["normalised", "unnormalised", "unscaled", "calibrated"] = "calibrated"
     merges: Literal["averaged", "calibrated"] = "calibrated"
-    weigh_last_step: bool | None = None
+    weigh_last_step: bool | None = None  # this and the next refine CCO's calibrated merges
     learn_weight_scale: bool | None = None
     top_down: bool = False  # ∇-FOL's calibration
     # With "scene", CCO has `SceneEvidence` too. "auto" is true where the scenes have labels.
@@ -44,8 +44,4 @@ class ReasonerSettings(Settings):
             raise ValueError('top_down needs model = "fol"')
         if self.model == "fol" and self.merges == "averaged":
             raise ValueError('averaged merges need model = "cco"')
-        if self.weigh_last_step and (self.model == "fol" or self.merges == "averaged"):
-            raise ValueError('weigh_last_step needs model = "cco" and merges = "calibrated"')
-        if self.calibration_epochs and not self.top_down:
-            raise ValueError("calibration_epochs needs top_down")
         return self

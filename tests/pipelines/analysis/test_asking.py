@@ -1,3 +1,4 @@
+import json
 import shutil
 import subprocess
 import sys
@@ -25,6 +26,11 @@ def about(trained_run, testdev):
     return pick
 
 
+def guesses(found):
+    """The answers, and for a declined question the one that `predict` gives."""
+    return [each.answer or each.alternatives[0].answer for each in found]
+
+
 def as_new(image, path):
     """The same pixels in other bytes, so that the run does not know the file."""
     path.write_bytes(image.read_bytes() + b"\0")
@@ -35,7 +41,7 @@ def as_new(image, path):
 def test_the_detector_gives_the_batch_runs_answers(run, about, predictions, tmp_path, n):
     image, texts = about(n)
     found = ask(as_new(image, tmp_path / "new.jpg"), list(texts.values()), str(run.folder))
-    assert [each.answer for each in found] == [predictions[key] for key in texts]
+    assert guesses(found) == [predictions[key] for key in texts]
 
 
 def test_only_an_image_that_is_new_to_the_run_needs_detectron2(
@@ -44,7 +50,7 @@ def test_only_an_image_that_is_new_to_the_run_needs_detectron2(
     monkeypatch.setitem(sys.modules, "detectron2", None)
     image, texts = about(0)
     found = ask(shutil.copy(image, tmp_path / "renamed.jpg"), list(texts.values()), run.folder)
-    assert [each.answer for each in found] == [predictions[key] for key in texts]
+    assert guesses(found) == [predictions[key] for key in texts]
     with pytest.raises(InputError, match="needs detectron2"):
         ask(as_new(image, tmp_path / "new.jpg"), "What is it?", run.folder)
 
@@ -56,7 +62,7 @@ def test_a_run_without_its_shards_still_answers_through_its_detector(
     folder = shutil.copytree(run.folder, tmp_path / "run", symlinks=True, ignore=shards)
     image, texts = about(0)
     found = ask(image, list(texts.values()), folder)
-    assert [each.answer for each in found] == [predictions[key] for key in texts]
+    assert guesses(found) == [predictions[key] for key in texts]
 
 
 def test_the_command_shows_markup_as_text_and_loads_only_what_it_uses(run, about, tmp_path):
@@ -77,7 +83,9 @@ def test_the_page_draws_each_steps_best_box_where_it_lies(run, about, browser, t
     assert browser.open(tmp_path / "trace.html") == []
     assert browser.each("h1, h2", "e.textContent") == [image.name, *questions]
     assert browser.each("script, h1 b", "1") == []
-    assert browser.each(".outcome b", "e.textContent") == [each.answer for each in found]
+    assert browser.each(".outcome b", "e.textContent") == [
+        each.answer or "declined" for each in found
+    ]
     width = Image.open(image).width
     corners = (
         "[e.offsetLeft, e.offsetTop, e.offsetLeft + e.offsetWidth, e.offsetTop + e.offsetHeight]"
@@ -95,7 +103,7 @@ def test_without_a_detector_only_the_runs_own_images_are_answered(
     monkeypatch.setattr(TrainedRun, "open", lambda folder: replace(run, outputs=outputs))
     image, texts = about(0)
     key, text = next(iter(texts.items()))
-    assert [found.answer for found in ask(image, text, run.folder)] == [predictions[key]]
+    assert guesses(ask(image, text, run.folder)) == [predictions[key]]
     Image.new("RGB", Image.open(image).size).save(namesake := tmp_path / image.name)
     with pytest.raises(InputError, match="has no detector"):
         ask(namesake, text, run.folder)
@@ -112,3 +120,16 @@ def test_bad_input_is_named(run, about, tmp_path):
     ]:
         with pytest.raises(InputError, match=message):
             ask(*arguments)
+
+
+def test_what_cannot_be_answered_is_declined_with_its_reason(scenemill, run, about):
+    questions = ["How many cats are there?", "Où est le chat ?", "What color is the giraffe?"]
+    image, texts = about(0)
+    printed = scenemill("ask", image, *questions, *texts.values(), "--run", run.folder, "--json")
+    counting, french, absent, *real = json.loads(printed)["answers"]
+    assert [each["answer"] for each in (counting, french, absent)] == [None] * 3
+    assert "cannot count" in counting["declined"] and "only English" in french["declined"]
+    assert "'giraffe'" in absent["declined"]
+    answered = [each for each in real if each["declined"] is None]
+    assert len(answered) > len(real) / 2
+    assert all(each["probability"] >= each["alternatives"][0]["probability"] for each in answered)

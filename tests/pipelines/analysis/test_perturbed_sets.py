@@ -6,7 +6,7 @@ import pytest
 from scenemill.featurize.vocabulary.lemmas import name_lemma
 from scenemill.parse.gqa import convert
 from scenemill.pipelines.analysis.perturbed_sets import perturb_file
-from scenemill.pipelines.analysis.perturbing import Perturber
+from scenemill.pipelines.analysis.perturbing import SHARES, THRESHOLDS, Perturber
 from scenemill.pipelines.analysis.predicting import predict_file
 from scenemill.schema.errors import InputError
 from scenemill.schema.question import GqaStep, Question
@@ -43,6 +43,13 @@ def test_the_lowest_changes_nothing_and_the_highest_leaves_no_removable_step(res
     assert [row["removed"] for row in result["thresholds"]] == pytest.approx(removed)
 
 
+def test_the_sets_by_share_remove_those_shares(result, sets):
+    counts = [sum(map(removable, read_questions(Path(file)))) for file in result["share_files"]]
+    removed = [100 * (1 - count / sum(map(removable, sets[0]))) for count in counts]
+    assert [row["removed"] for row in result["shares"]] == pytest.approx(removed)
+    assert removed == pytest.approx(SHARES, abs=1)  # equal programs go together
+
+
 def weigh(monkeypatch, run, logits):
     """Gives each step the logit that `logits` has for its concept."""
 
@@ -71,7 +78,9 @@ def test_a_step_goes_once_its_logit_lies_below_the_threshold(run, monkeypatch):
         GqaStep("filter size", "small", (1,)),
         GqaStep("exist", "?", (2,)),
     )
-    (variants,) = Perturber(run).variants([Question("1", "1", "As it was?", "yes", semantic)])
+    (variants,) = Perturber(run).variants(
+        [Question("1", "1", "As it was?", "yes", semantic)], THRESHOLDS
+    )
     kept = [[step.argument for step in variant.semantic[1:-1]] for variant in variants]
     assert kept == [["red", "small"]] * 2 + [["small"]] * 2 + [[]] * 2
     assert [variant.text == "As it was?" for variant in variants] == [True] * 2 + [False] * 4

@@ -3,6 +3,7 @@
 import math
 import random
 import shutil
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -29,6 +30,7 @@ from scenemill.train.reasoner.answering import Answerer
 from scenemill.train.reasoner.concepts.encoding import Encoder
 from scenemill.train.reasoner.concepts.table import ConceptTable
 from scenemill.train.reasoner.dataset import ExampleDataset, collate
+from scenemill.train.reasoner.magnitudes import magnitudes
 from scenemill.train.reasoner.saved import WEIGHTS
 from tests.train.reasoner import toy
 from tests.train.reasoner.toy import BAG, CAT, node, select
@@ -271,10 +273,23 @@ def test_a_trace_has_the_same_answer_and_points_at_the_right_box(answerer, store
     assert cat.weight == pytest.approx(1.4 / (1 + math.exp(-cat.logit)))
 
 
-def test_magnitudes_come_with_the_training_counts(answerer):
-    found = {one.concept: one for one in answerer.magnitudes()}
-    assert (found["cat"].uses, found["goose"].uses) == (240, 120)
-    assert found["goose"].magnitude != 1 and "shiny" not in found
+def test_magnitudes_come_with_how_often_each_answers_a_query(outputs, answerer):
+    found = magnitudes(answerer.model, read_examples(outputs["shards"], "train"))
+    colors = Counter(question.answer for question in TRAIN[::5])
+    # `cat` is named twice as often as `goose`, but never answers; `orange` only as the color.
+    assert sorted((one.concept, one.answered) for one in found) == sorted(
+        {"goose": 120, "bag": 120, **colors}.items()
+    )
+    assert all(one.magnitude != 1 for one in found)
+
+
+def test_candidates_are_the_allowed_answers_by_their_probability(answerer):
+    color, check = answerer.trace([TRAIN[0].program, TRAIN[3].program], [SCENES[0]] * 2)
+    for trace, allowed in ((color, COLORS), (check, ("yes", "no"))):
+        chances = [candidate.probability for candidate in trace.candidates]
+        assert {candidate.answer for candidate in trace.candidates} == set(allowed)
+        assert chances == sorted(chances, reverse=True) and sum(chances) == pytest.approx(1)
+        assert trace.candidates[0].answer == trace.answer
 
 
 def test_a_dataset_refuses_other_images_folders_and_splits(outputs, store, tmp_path):

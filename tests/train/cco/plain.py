@@ -11,7 +11,11 @@ class PlainCco(PlainReasoner):
     def result(self):
         reader = self.model.weights
         self.weights = 1.4 * self.read(reader)[:, 0].sigmoid() if reader else None
-        return self.run(0)
+        if self.model.settings.learn_weight_scale:
+            self.weights = self.weights * self.model.log_weight_scale.exp()
+        result = self.run(0)
+        last = 1 + self.read(reader)[0, 0] if self.model.settings.weigh_last_step else 1
+        return (result[0], last * result[1]) if isinstance(result, tuple) else last * result
 
     def run(self, position):
         code, category, concept, negated, *options, first, second = self.steps[position]

@@ -1,11 +1,19 @@
 from itertools import chain, combinations
 
+from hypothesis import given
+from hypothesis import strategies as st
+
 from scenemill.featurize.vocabulary.lemmas import name_lemma
 from scenemill.parse.gqa import convert
 from scenemill.schema.program import describe
 from scenemill.schema.question import GqaStep
 from scenemill.sources.gqa import read_questions
-from scenemill.train.evaluate.shortening import REMOVABLE, removable_steps, shorten
+from scenemill.train.evaluate.shortening import (
+    REMOVABLE,
+    removable_steps,
+    shorten,
+    vanishing_points,
+)
 
 SEMANTIC = (
     GqaStep("select", "table (1)", ()),
@@ -57,3 +65,11 @@ def test_any_removal_from_a_real_program_is_well_typed(real_data):
                 assert sum(step.operation in REMOVABLE for step in program) <= len(steps) - size
         shortened += bool(steps)
     assert shortened > 2000
+
+
+@given(st.lists(st.integers(-3, 3), min_size=4, max_size=4), st.integers(-4, 4))
+def test_the_vanishing_points_count_the_steps_that_a_threshold_leaves(values, threshold):
+    logits = dict(enumerate(values, 1))
+    short = shorten(SEMANTIC, {index for index in logits if logits[index] < threshold})
+    left = sum(step.operation in REMOVABLE for step in convert(short, name_lemma))
+    assert left == sum(point >= threshold for point in vanishing_points(SEMANTIC, logits))

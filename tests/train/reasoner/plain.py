@@ -86,6 +86,8 @@ class PlainReasoner:
         """(..., concepts)."""
         learned, concepts = self.model.concepts, self.integers(concepts)
         vectors = learned.vectors[concepts] * (-1 if negated else 1)
+        if learned.mode == "unscaled":
+            return embedding @ vectors.T / 0.25
         if learned.mode == "unnormalised":
             return embedding @ vectors.T / learned.length / 0.25
         cosine = embedding @ unit(vectors).T

@@ -91,6 +91,7 @@ def test_each_operation_equals_the_plain_version(kind, case):
         {"concepts": "normalised", "merges": "averaged", "tie_to_labels": False},
         {"concepts": "normalised"},
         {"concepts": "unnormalised", "tie_to_labels": False},
+        {"concepts": "unscaled", "weigh_last_step": True, "learn_weight_scale": True},
         {"merges": "averaged"},
         CCO,
         {"tie_to_labels": False},

@@ -1,14 +1,16 @@
 import math
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import load_file
 
 from scenemill.schema.errors import InputError
 from scenemill.train.reasoner import training
 from scenemill.train.reasoner.modeling.base import RULED_OUT
+from scenemill.train.reasoner.phases import phases_of
 from scenemill.train.reasoner.training import answer_loss, choose_validation, train_reasoner
 from tests.train.reasoner import toy
 from tests.train.reasoner.toy import examples
@@ -87,3 +89,48 @@ def test_batches_hold_like_scenes_cover_each_epoch_and_resume_anywhere():
     assert every[:steps] != every[steps:] and max(map(len, every)) <= 50
     assert np.mean([counts[rows].max() for rows in every]) < 1.2 * counts.mean()
     assert all(batches(start) == every[start:] for start in range(2 * steps))
+
+
+def test_training_on_val_stops_on_whole_images_of_both():
+    val = examples(300, 20)
+    val = replace(val, scenes=val.scenes + 20, answers=np.where(np.arange(300), val.answers, -1))
+    train, judged, name = choose_validation(examples(120, 20), val, toy.small_settings(), True)
+    assert name == "part of train and val" and len(set(train.scenes)) == 36
+    assert not set(train.scenes) & set(judged.scenes) and train.answers.min() >= 0
+
+
+def test_joined_examples_keep_each_program():
+    first, second = examples(7, 2), examples(12, 3)
+    joined = (first + second).take(np.arange(7, 19))
+    assert joined.programs.steps.tolist() == second.programs.steps.tolist()
+    assert joined.answers.tolist() == second.answers.tolist()
+
+
+def test_an_answer_that_is_ruled_out_teaches_nothing():
+    logits = torch.tensor([[0.0, 1, RULED_OUT]], requires_grad=True)
+    (loss := answer_loss(logits, torch.tensor([[False, False, True]]))).backward()
+    assert loss.item() == 0 and not logits.grad.any()
+
+
+def test_a_curriculum_grows_from_existence_to_all_and_then_slows_down():
+    train = examples(38, 5)
+    *stages, last = phases_of(train, toy.small_settings(model="fol", curriculum_epochs=1))
+    assert np.flatnonzero(stages[0].chosen).tolist() == [0, 19]  # "is there an animal?"
+    assert all(
+        (a.chosen <= b.chosen).all() and a.chosen.sum() < b.chosen.sum()
+        for a, b in pairwise(stages)
+    )
+    assert stages[-1].chosen.all() and (last.chosen == train.balanced).all()
+    assert last.rate_factor == 0.1
+
+
+def test_the_calibration_is_trained_last_on_the_frozen_base_model(tmp_path):
+    store = toy.write_store(tmp_path / "s", [toy.random_scene(str(n), n + 2, n) for n in range(5)])
+    settings = toy.small_settings(model="fol", top_down=True, epochs=1, calibration_epochs=1)
+    model, _ = train_reasoner(
+        toy.TABLE, examples(30, 5), examples(10, 5), store, settings, tmp_path
+    )
+    base = load_file(tmp_path / "balanced.safetensors")
+    changed = {name for name, own in model.state_dict().items() if not own.equal(base[name])}
+    assert changed and all(name.startswith("top_down.") for name in changed)
+    assert not base["top_down.output.weight"].any()
