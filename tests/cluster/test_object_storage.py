@@ -86,13 +86,14 @@ def test_a_failed_upload_leaves_the_old_object_and_an_error_is_not_absence(stora
 
 
 def test_a_lease_has_one_holder_through_errors(storage, monkeypatch):
-    monkeypatch.setattr(locks, "LEASE_SECONDS", 4.8)
+    monkeypatch.setattr(locks, "LEASE_SECONDS", term := 7.2)
     folder = storage.root / "run"
+    write_json(folder / "a", 0)  # a server's first write can take seconds
     with locks.exclusive(folder, wait=False):
         storage.fails = lambda *_: True
-        time.sleep(1.2)  # a renewal fails
+        time.sleep(term / 4)  # a renewal fails
         storage.fails = lambda *_: False
-        time.sleep(3.8)  # past the first term
+        time.sleep(term * 0.8)  # past the first term
         with pytest.raises(InputError, match="another run"), locks.exclusive(folder, wait=False):
             pass
         write_json(folder / "a", 1)
@@ -100,7 +101,7 @@ def test_a_lease_has_one_holder_through_errors(storage, monkeypatch):
 
     with locks.exclusive(folder, wait=False):
         storage.fails = lambda method, _: method in ("PUT", "POST")
-        time.sleep(3.7)
+        time.sleep(term * 0.77)
         storage.fails = lambda *_: False
         with pytest.raises(InputError, match="could not renew its lease"):
             write_json(folder / "a", 2)
