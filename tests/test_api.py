@@ -1,5 +1,6 @@
 """`import scenemill`, as a script or a notebook uses it."""
 
+import html
 import json
 import subprocess
 import sys
@@ -84,7 +85,10 @@ def test_a_sampler_of_ids_gets_scenes(run):
 def test_results_show_themselves_with_text_as_text(run, images):
     scene, answer = run.scenes["1"], run.ask(images / "1.jpg", "Is there a <b>cat</b>?")
     assert scene.labels[0] in scene._repr_html_() and "200 symbolic" in run.scenes._repr_html_()
-    assert f"&lt;b&gt;cat&lt;/b&gt;? → {answer.answer}" in answer._repr_html_()
+    assert (
+        f"&lt;b&gt;cat&lt;/b&gt;? → declined: {html.escape(answer.declined)}"
+        in answer._repr_html_()
+    )
 
 
 def test_a_scene_draws_its_best_box_where_it_lies():

@@ -24,3 +24,11 @@ def test_like_words_lie_close_and_no_word_depends_on_the_others(source, size):
     assert sofa @ couch > 1.5 * sofa @ zebra
     assert np.linalg.norm(sofa) == pytest.approx(GLOVE_DEVIATION * size**0.5)
     assert word_vectors(["sofa"], source, size)[0] == pytest.approx(sofa, abs=1e-4)
+
+
+def test_download_fetches_it_for_a_recipe_with_a_reasoner(source, scenemill, tmp_path):
+    (recipe := tmp_path / "recipe.toml").write_text(
+        f'data.gqa.train = ["q.json"]\nscenes.kind = "gold"\n'
+        f'reasoner.word_vectors.text_model = "{source.text_model}"'
+    )
+    assert scenemill("download", recipe) == f"reasoner: {TEXT_MODEL}\n"

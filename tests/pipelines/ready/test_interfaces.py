@@ -117,7 +117,8 @@ def test_without_graphs_a_recipe_takes_the_built_in_list(tiny_zero_shot, gqa, sc
     models = ["--box-model", tiny_zero_shot.box_model, "--label-model", tiny_zero_shot.label_model]
     recipe = tmp_path / "recipe.toml"
     scenemill("init", "--gqa", gqa.folder, "--detector", "zero-shot", *models, "--out", recipe)
-    assert scenemill("download", recipe) == "detector: zero-shot\n"
+    offline = ["--set", 'reasoner.word_vectors.text_model=""']
+    assert scenemill("download", recipe, *offline) == "detector: zero-shot\n"
     Runner(load_recipe(recipe), tmp_path / "run", Execution(1)).run(until="scenes")
     vocabulary = SceneStore(tmp_path / "run/outputs/scenes").vocabulary
     assert vocabulary == open_detector(tiny_zero_shot).vocabulary

@@ -22,7 +22,7 @@ from scenemill.schema.errors import InputError, Reject
 from scenemill.schema.program import linearize
 from scenemill.schema.question import ProgramQuestion
 from scenemill.store import tables
-from scenemill.store.dataset import Dataset
+from scenemill.store.dataset import MANIFEST, Dataset
 from scenemill.store.examples import CONCEPT_TABLE, read_examples
 from scenemill.store.scenes import SceneStore
 from scenemill.store.shards import ShardWriter
@@ -238,6 +238,8 @@ def test_gold_scenes_supply_relations_that_boxes_do_not_show(outputs, tmp_path, 
     vocabulary = read_json(store.folder / tables.VOCABULARY, dict)
     vocabulary["relations"]["names"].reverse()
     write_json(store.folder / tables.VOCABULARY, vocabulary)
+    (store.folder / MANIFEST).unlink()
+    Dataset.seal(store.folder, {}, 0)
     with pytest.raises(InputError, match="its relations are not those of"):
         accuracy(Answerer(trained.folder), questions[120:], SceneStore(store.folder))
 

@@ -20,6 +20,7 @@ from scenemill.schema.counts import REJECTS
 from scenemill.schema.errors import InputError, Reject
 from scenemill.schema.graph import SceneGraph, SceneObject
 from scenemill.schema.image import ImageFile
+from scenemill.sources.checksums import image_checksum
 from scenemill.store import tables
 from scenemill.store.dataset import Dataset
 from scenemill.store.records import to_table
@@ -86,7 +87,8 @@ class Stages:
     def run(self, stage, **sections):
         name = stage.__name__.rpartition(".")[2]
         recipe = Recipe.model_validate({"detector": TINY, "scenes": {"min_boxes": 2}} | sections)
-        job = StageContext(recipe, self.folder / name, self.outputs, Execution(1), self.files, {})
+        images = self.files, {key: image_checksum(file) for key, file in self.files.items()}
+        job = StageContext(recipe, self.folder / name, self.outputs, Execution(1), *images)
         self.outputs[name] = Dataset.seal(job.folder, build_stage(stage, job), 0)
         return self.outputs[name]
 
