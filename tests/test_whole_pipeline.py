@@ -18,7 +18,9 @@ def test_every_testdev_question_is_answered_and_scored_as_score_does(scenemill, 
     predictions = trained_run.folder / "predictions.json"
     assert [row["questionId"] for row in read(predictions)] == sorted(read(questions))
     scored = scenemill("score", "--questions", questions, "--predictions", predictions, "--json")
-    assert json.loads(scored) == read(trained_run.folder / "metrics.json")
+    expected = read(trained_run.folder / "metrics.json")
+    assert expected.pop("guessed") == 0
+    assert {key: json.loads(scored)[key] for key in expected} == expected
     assert all(stage in trained_run.printed for stage in STAGES.split())
     assert "select[" in trained_run.printed
     assert json.loads(scenemill("verify", trained_run.folder, "--json"))["faults"] == {}

@@ -124,10 +124,12 @@ class _Lease:
         self.number, self.safe_until = self.number + 1, now + 0.75 * LEASE_SECONDS
 
     def _terms(self) -> dict[int, float]:
+        # An opened file would be read on a condition, and so fail in another way if it is gone.
+        folder = cast(Any, self.folder)
         while True:
             with suppress(FileNotFoundError):  # renewed since the listing
                 names = folder_entries(self.folder)
-                return {int(name): float((self.folder / name).read_bytes()) for name in names}
+                return {int(n): float(folder.fs.cat_file((folder / n).path)) for n in names}
 
     def _drop(self, last: int) -> None:
         for name in folder_entries(self.folder):
