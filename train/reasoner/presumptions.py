@@ -7,8 +7,9 @@ import numpy as np
 from scenemill.schema.program import SCENE, Operation, Program
 from scenemill.train.reasoner.concepts.table import Concept, ConceptTable, Term
 
-LEAST_PROBABILITY = 0.02
-"""A box matches a name if its labels for that name, and for like ones, hold this much."""
+LEAST_PROBABILITY = 0.011
+"""Chosen so that 3.5% of real training questions fall below it, on `zero-shot`'s scenes."""
+_ALIKE = 0.1
 
 
 def presumed(program: Program, position: int = 0) -> list[str]:
@@ -35,15 +36,16 @@ class NameMatcher:
         return [name for name in names if self.probability(name, vectors) < LEAST_PROBABILITY]
 
     def probability(self, name: str, vectors: np.ndarray) -> float:
-        """The most that one box gives to the name, or to anything else of its narrowest kind.
+        """The most that one box gives to the name, plus a little of that for its narrowest kind.
 
         Detectors often take a jacket for a shirt, but seldom for a dog.
         """
         concept = self._by_term[Term("name", name)]
-        columns = _columns(concept)
-        if concept.hypernyms:
-            columns |= _columns(self._concepts[min(concept.hypernyms, key=self._sizes.__getitem__)])
-        return float(vectors[:, sorted(columns)].sum(1).max(initial=0))
+        own = _columns(concept)
+        kind = min(concept.hypernyms, key=self._sizes.__getitem__, default=None)
+        alike = own if kind is None else own | _columns(self._concepts[kind])
+        held = [float(vectors[:, sorted(each)].sum(1).max(initial=0)) for each in (own, alike)]
+        return held[0] + _ALIKE * held[1]
 
 
 def _columns(concept: Concept) -> set[int]:
