@@ -47,7 +47,8 @@ def synthetic_images(count: int) -> Iterator[Regions]:
     for _ in range(64):
         ids, scores = rng.integers(0, 400, BOX_COUNT), rng.random(BOX_COUNT, np.float32)
         features = rng.standard_normal((BOX_COUNT, SIZE), np.float32).clip(0)
-        arrays = {BOXES: 480 * rng.random((BOX_COUNT, 4), np.float32), FEATURES: features}
+        corners = np.sort(480 * rng.random((BOX_COUNT, 2, 2), np.float32), axis=1)
+        arrays = {BOXES: corners.reshape(-1, 4), FEATURES: features}
         pool.append(
             Regions("", 640, 480, arrays | dict(zip(DETECTIONS, (ids, scores) * 2, strict=True)))
         )
