@@ -10,9 +10,7 @@ from scenemill.cli.output import Force, format_value, print_skipped, print_table
 from scenemill.configs import PRESETS
 from scenemill.schema.errors import InputError
 
-_PRESET_HELP = (
-    f"{', '.join(PRESETS)}. demo suits a CPU. Of several, later ones win. [default: paper]"
-)
+_PRESET_HELP = f"{', '.join(PRESETS)}. demo suits a CPU. Of several, later ones win."
 _DETECTOR_HELP = "zero-shot, bottom-up or a file of bottom-up's weights, in place of a training."
 _START_HELP = "Fine-tune a trained detector's folder, bottom-up or a file of its weights."
 
@@ -72,7 +70,7 @@ def init(
     if ready and features:
         raise InputError("give either --detector or --features")
     recipe, notes = new_recipe(
-        preset or ["paper"], data, ready, vocabulary, glove, start_from, start_vocabulary
+        preset or (), data, ready, vocabulary, glove, start_from, start_vocabulary
     )
     text = dump_recipe(recipe, defaults=False)
 

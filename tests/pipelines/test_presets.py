@@ -5,7 +5,7 @@ import pytest
 from scenemill.configs import PRESETS
 from scenemill.featurize.vocabulary.settings import TEXT_MODEL
 from scenemill.pipelines.run.new_recipe import new_recipe, with_presets
-from scenemill.recipe import Recipe, with_values
+from scenemill.recipe import Recipe, load_recipe, with_values
 from scenemill.sources.settings import DataSettings
 
 
@@ -39,3 +39,8 @@ def test_val_is_never_learned_where_it_is_scored(changes, learned):
     gqa = {split: [f"{split}.json"] for split in ("train", "val", "testdev")}
     recipe = with_values(with_presets(Recipe(), ["paper"]), {"data.gqa": gqa})
     assert with_values(recipe, changes).trains_on_val is learned
+
+
+def test_with_no_preset_init_keeps_val_held_out(gqa, scenemill, tmp_path):
+    scenemill("init", "--gqa", gqa.folder, "--out", tmp_path / "recipe.toml")
+    assert not load_recipe(tmp_path / "recipe.toml").reasoner.train_on_val
