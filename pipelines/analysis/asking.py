@@ -84,10 +84,10 @@ def _reasons(
 ) -> list[str | None]:
     """For each question, why it cannot be answered. Visual vectors do not say what is absent."""
     matcher = NameMatcher(with_unseen(run.answerer.model.table, programs))
+    labelled = run.answerer.layout.kind != "visual"
     reasons = []
     for text, program in zip(texts, programs, strict=True):
         reason = unfaithful(text, program, run.parser.lexicon)
-        labelled = run.answerer.layout.kind != "visual"
         if not reason and labelled and (names := matcher.unmatched(program, scene.vectors)):
             reason = f"no box matches {' or '.join(map(repr, names))}"
         reasons.append(reason)

@@ -33,7 +33,8 @@ def sweep(
     runs = {}
     for row, own in recipes.items():
         for seed in range(first, first + seeds):
-            console.print(f"{(name := f'{row}/seed-{seed}')} ...")
+            name = f"{row}/seed-{seed}"
+            console.print(f"{name} ...")
             seeded = with_values(own, {"reasoner.seed": seed})
             Runner(seeded, out / name, execution).run(until="evaluate")
             runs[name] = TrainedRun.open(out / name)

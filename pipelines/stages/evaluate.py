@@ -96,7 +96,7 @@ def _answer(
     found = iter(models.execute([row[1] for row in asked], [row[2] for row in asked]))
     answers = list(islice(found, len(rows)))
     return answers, {
-        name: [(q, next(found)) for q, _, _ in rows] for name, rows in controls.items()
+        name: [(q, next(found)) for q, _, _ in control] for name, control in controls.items()
     }
 
 

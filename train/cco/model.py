@@ -13,7 +13,7 @@ from scenemill.train.reasoner.concepts.table import (
     RELATION_CATEGORIES,
     ConceptTable,
 )
-from scenemill.train.reasoner.modeling.base import Reasoner
+from scenemill.train.reasoner.modeling.base import Reasoner, member_mask
 from scenemill.train.reasoner.modeling.program_lstm import ProgramReader
 from scenemill.train.reasoner.settings import ReasonerSettings
 
@@ -43,10 +43,7 @@ class Cco(Reasoner):
         to_scene = self.ties and settings.tie_to_labels == "scene"
         self.evidence = SceneEvidence(table) if to_scene else None
         self.itself = nn.Parameter(torch.tensor(-4.0))  # an object's score as related to itself
-        members = torch.zeros(len(table.categories), len(table.concepts), dtype=torch.bool)
-        for row, concepts in zip(members, table.members, strict=True):
-            row[list(concepts)] = True
-        self.register_buffer("members", members, persistent=False)
+        self.register_buffer("members", member_mask(table), persistent=False)
         common = torch.tensor(list(map(table.categories.index, COMMON_CATEGORIES)))
         self.register_buffer("common", common, persistent=False)
 

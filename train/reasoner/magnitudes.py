@@ -8,7 +8,7 @@ from scenemill.schema.program import Operation
 from scenemill.store.examples import Column, Examples
 from scenemill.train.reasoner.concepts.encoding import OPERATIONS
 from scenemill.train.reasoner.concepts.table import ConceptTable
-from scenemill.train.reasoner.modeling.base import Reasoner
+from scenemill.train.reasoner.modeling.base import Reasoner, member_mask
 
 _QUERY = OPERATIONS.index(Operation.QUERY)
 
@@ -33,14 +33,12 @@ def magnitudes(model: Reasoner, train: Examples) -> list[Magnitude]:
 
 
 def _answer_counts(table: ConceptTable, train: Examples) -> np.ndarray:
-    """The query's category tells the name `orange` from the color."""
+    """Counts the queries that each concept answers. Categories tell homonyms apart."""
     roots = train.programs.steps[train.programs.offsets[:-1]]
     asked = (roots[:, Column.OPERATION] == _QUERY) & train.balanced
     spelled = np.zeros((len(table.categories), len(table.spellings)), np.int64)
     np.add.at(spelled, (roots[asked, Column.CATEGORY], train.answers[asked]), 1)
-    members = np.zeros((len(table.categories), len(table.concepts)), bool)
-    for row, concepts in zip(members, table.members, strict=True):
-        row[list(concepts)] = True
+    members = member_mask(table).numpy()
     concepts_of, spellings = np.array([(a.concept, a.spelling) for a in table.answers]).T
     counts = (spelled[:, spellings] * members[:, concepts_of]).sum(0)
     return np.bincount(concepts_of, counts, len(table.concepts)).astype(np.int64)

@@ -33,6 +33,14 @@ class Outcome(NamedTuple):
     weight_logits: Tensor | None  # (steps,), where the model weighs select, filter and relate
 
 
+def member_mask(table: ConceptTable) -> Tensor:
+    """Marks the concepts that can answer a query of each category, as (categories, concepts)."""
+    members = torch.zeros(len(table.categories), len(table.concepts), dtype=torch.bool)
+    for row, concepts in zip(members, table.members, strict=True):
+        row[list(concepts)] = True
+    return members
+
+
 class Reasoner(nn.Module):
     """The parameters for one concept table and one kind of scene."""
 
